@@ -1,8 +1,6 @@
-"""Grade forty hand-ins of one lesson on two cores, or of the worked example with all its outputs. Target: 60 s.
+"""Grade forty hand-ins of one lesson on two cores, or of the worked example with all its outputs. Target: 40 s.
 
 Run: python benchmarks/grading_speed.py [LESSON | homework]...
-
-On a busy machine, go by the CPU-seconds: two idle cores take a little over half as long.
 """
 
 import subprocess
@@ -15,7 +13,7 @@ import psutil
 
 from gpucourse.workbook import find_lesson, fresh_copy
 
-HAND_INS, TARGET_SECONDS = 40, 60
+HAND_INS, TARGET_SECONDS = 40, 40
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hw1.ipynb"
 
 
@@ -28,10 +26,6 @@ def class_of(name):
     return [solved, solved.replace("__syncthreads();", "")] * (HAND_INS // 2), options
 
 
-def cpu_seconds():
-    return sum(psutil.Process().cpu_times()[2:4])  # of the children that have ended, and of theirs
-
-
 if __name__ == "__main__":
     psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:2])
     for name in sys.argv[1:] or ["homework", "09", "17"]:
@@ -39,9 +33,9 @@ if __name__ == "__main__":
         with TemporaryDirectory() as folder:
             for student, text in enumerate(texts):
                 Path(folder, f"{student}.ipynb").write_text(text, encoding="utf-8")
-            start, used = time.perf_counter(), cpu_seconds()
+            start = time.perf_counter()
             command = [sys.executable, "-m", "gpucourse", "grade", ".", "--jobs", "2", "-o", "grades.csv", *options]
             report = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-            seconds, used = time.perf_counter() - start, cpu_seconds() - used
-        print(f"{name}: {seconds:.0f} s, {seconds / TARGET_SECONDS:.0%} of the target; {used:.0f} CPU-seconds.")
+            seconds = time.perf_counter() - start
+        print(f"{name}: {seconds:.0f} s, {seconds / TARGET_SECONDS:.0%} of the target.")
         print(f"  {report.splitlines()[0]}", flush=True)

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from gpucourse.device_query import devices
-from gpucourse.grading import commands as grading
-from gpucourse.grading.processes import Limits
+from gpucourse.grading.running.processes import Limits
 from gpucourse.hardware import gpu
 from gpucourse.language import CATALOGUES, VARIABLE, joined, language, language_of, speaking, tr
 from gpucourse.site.command import site
@@ -87,9 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     lab.set_defaults(run=_lab)
 
-    grade = commands.add_parser(
-        "grade", help=tr("run notebooks and check their answers"), epilog=tr("This runs the notebooks' code, as you.")
-    )
+    grade = commands.add_parser("grade", help=tr("run notebooks and check their answers"))
     grade.add_argument("paths", metavar="PATH", type=_path, nargs="+", help=tr("notebooks, or folders or zips of them"))
     grade.add_argument(
         "-o", "--output", metavar="CSV", type=_path, help=tr("write a grade sheet, not a progress report")
@@ -100,6 +97,10 @@ def _parser() -> argparse.ArgumentParser:
     grade.add_argument("--gradebook", metavar="CSV", type=_path, help=tr("fill in a copy of a Canvas or Moodle export"))
     grade.add_argument("--column", metavar="HEADING", help=tr("the gradebook's column for the marks"))
     grade.add_argument("--rescale", action="store_true", help=tr("scale the marks to what that column is out of"))
+    grade.add_argument("--lessons", metavar="LESSON", nargs="+", help=tr("grade only these lessons"))
+    grade.add_argument("--names", choices=["canvas", "files"], help=tr("who named the files, where that is in doubt"))
+    grade.add_argument("--show-hidden", action="store_true", help=tr("let the students' feedback quote hidden cases"))
+    grade.add_argument("--trust", action="store_true", help=tr("run the notebooks unconfined, with your permissions"))
     for flag, default, meaning in [
         ("--jobs", min(os.cpu_count() or 1, 8), tr("notebooks at once")),
         ("--cell-seconds", Limits.cell_seconds, tr("for one statement or one check")),
@@ -113,13 +114,14 @@ def _parser() -> argparse.ArgumentParser:
             default=default,
             help=tr("{meaning} (default: %(default)s)", meaning=meaning),
         )
-    grade.set_defaults(run=grading.grade)
+    grade.set_defaults(run=partial(_grading, "grade"))
 
     assign = commands.add_parser("assign", help=tr("try your own homework notebook, and write the students' copy"))
     assign.add_argument("notebook", metavar="NOTEBOOK", type=_path, help=tr("with its solutions and hidden cases"))
     assign.add_argument("-o", "--output", metavar="DIR", type=_path, default="release", help=tr("default: %(default)s"))
     assign.add_argument("--gradescope", action="store_true", help=tr("also write an autograder, beside your notebook"))
-    assign.set_defaults(run=grading.assign)
+    assign.add_argument("--show-hidden", action="store_true", help=tr("let the students' feedback quote hidden cases"))
+    assign.set_defaults(run=partial(_grading, "assign"))
 
     standing = commands.add_parser("progress", help=tr("show which exercises have passed, and what to do next"))
     standing.add_argument(
@@ -149,6 +151,10 @@ def _parser() -> argparse.ArgumentParser:
     look_up.add_argument("name", metavar="NAME", nargs="*", help=tr("such as: rtx 3090"))
     look_up.set_defaults(run=lambda options: print(gpu(" ".join(options.name)) if options.name else devices()))
     return parser
+
+
+def _grading(command: str, options: argparse.Namespace) -> None:
+    getattr(import_module("gpucourse.grading.commands"), command)(options)  # slow to import
 
 
 def _path(typed: str) -> Path:

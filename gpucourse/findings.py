@@ -21,7 +21,7 @@ def code_of(text: str) -> str | None:
 
 def coded_as(finding: str, text: str) -> str:
     """A longer text that stands for a finding, such as a hazard's message with its line in front."""
-    return _finding(text, finding.code, finding.fields) if isinstance(finding, Finding) else text
+    return make_finding(text, finding.code, finding.fields) if isinstance(finding, Finding) else text
 
 
 def sentences(first: str, *others: str) -> str:
@@ -39,7 +39,7 @@ class Catalog(Enum):
     def fill(self, template: str, fields: Mapping[str, Any]) -> Finding:
         plain = {name: value if isinstance(value, int | float | str) else str(value) for name, value in fields.items()}
         text = filled(tr(template), plain).rstrip()
-        return _finding(text[0].upper() + text[1:] if template.startswith("{who}") else text, self.code, plain)
+        return make_finding(text[0].upper() + text[1:] if template.startswith("{who}") else text, self.code, plain)
 
 
 class Sentences(Catalog):
@@ -47,7 +47,7 @@ class Sentences(Catalog):
         return self.fill(self.value, fields)
 
 
-def _finding(text: str, code: str, fields: Mapping[str, Any]) -> Finding:
+def make_finding(text: str, code: str, fields: Mapping[str, Any]) -> Finding:
     finding = Finding(text)
     finding.code, finding.fields = code, fields
     return finding

@@ -14,15 +14,16 @@ def lines_of(code: CodeType) -> tuple[list[str], int]:
         for cell in reversed(shell.history_manager.input_hist_raw):
             body = shell.transform_cell(cell.lstrip().partition("\n")[2])
             with suppress(SyntaxError, ValueError):
-                if cell.lstrip().startswith("%%") and code in _code_within(compile(body, code.co_filename, "exec")):
+                if cell.lstrip().startswith("%%") and code in code_within(compile(body, code.co_filename, "exec")):
                     return inspect.getblock(
                         body.splitlines(keepends=True)[code.co_firstlineno - 1 :]
                     ), code.co_firstlineno
     return inspect.getsourcelines(code)
 
 
-def _code_within(code: CodeType) -> Iterator[CodeType]:
+def code_within(code: CodeType) -> Iterator[CodeType]:
+    """Itself, and that of each function that it defines."""
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield constant
-            yield from _code_within(constant)
+            yield from code_within(constant)

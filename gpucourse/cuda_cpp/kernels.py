@@ -173,6 +173,12 @@ class CppKernel(ForeignKernel):
         declarations = self._unit(hardware.gpu(DEFAULT_GPU).capability).declarations
         return {node.name: node for _, node in declarations if node.kind == "VAR_DECL"}
 
+    def headers(self) -> tuple[tuple[str, bytes], ...]:
+        """The user's own files that it includes, each by name and text."""
+        unit = self._unit(hardware.gpu(DEFAULT_GPU).capability)
+        names = dict.fromkeys(inclusion.include.name for inclusion in unit.inclusions)
+        return tuple((name, unit.bytes_of(name)) for name in names if unit.header_name(name))
+
     def require_sound(self) -> None:
         """As far as can be told without a template's arguments."""
         unit = parsed(self.source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))

@@ -46,12 +46,16 @@ FEATURES = {
 
 @dataclass(frozen=True)
 class Source:
-    """`first_line` is 2 in a cell, which begins with %%cpp. `defines` are macros, as after nvcc's -D."""
+    """`first_line` is 2 in a cell, which begins with %%cpp. `defines` are macros, as after nvcc's -D.
+
+    `headers` are files that it includes, by name and text, for where they cannot be read from the disk.
+    """
 
     text: str
     file: str = "kernel.cu"
     first_line: int = 1
     defines: tuple[str, ...] = ()
+    headers: tuple[tuple[str, bytes], ...] = ()
 
     @property
     def numbered(self) -> str:
@@ -66,6 +70,7 @@ class Unit:
         self._sound: set[int] = set()  # the functions that have been checked
         text = source.numbered + (f"\n\nvoid {CHOOSER}() {{ auto kernel = &{chosen}; }}\n" if chosen else "")
         self._texts = {source.file: text.encode(errors="replace"), prelude.NAME: prelude.text().encode()}
+        self._texts.update(source.headers)
         flags = [*FLAGS, f"-D__CUDA_ARCH__={architecture}", *(f"-D{define}" for define in source.defines)]
         flags += ["-I", str(Path(source.file).parent)]
         self._unit = cindex.Index.create().parse(source.file, flags, list(self._texts.items()), KEEP_GOING)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpucourse.exercises.exercise import Exercise
 from gpucourse.exercises.registry import find
-from gpucourse.exercises.results import Result, wrong
+from gpucourse.exercises.results import Outcome, Result, Status, wrong
 from gpucourse.exercises.verdict_texts import Said
 from gpucourse.language import tr
 from gpucourse.source_text import lines_of
@@ -35,19 +35,26 @@ def check(exercise_id: str, answer: object) -> Result:
 
 
 def judged(exercise: Exercise, answer: object) -> Result:
-    if is_starter(exercise, answer):
+    if is_starter(exercise.starter, answer):
         if answer is None or answer is ... or "..." in exercise.starter or not exercise.starter:
             return Result(exercise.id, "not attempted")
         fault = exercise.judge(answer, exercise.inputs())  # it is given to be repaired, so show its fault
         return Result(exercise.id, "not attempted", tuple(v for v in fault.verdicts if not v.passed), fault.draw)
     if isinstance(answer, Note):
         outcome = wrong(Said.NOTE_AS_ANSWER())
-    elif _is_ours(answer):
+    elif is_ours(answer):
         outcome = wrong(Said.OUR_OWN_CODE())
     else:
         outcome = exercise.judge(answer, exercise.inputs())
-    passed = all(verdict.passed for verdict in outcome.verdicts)
-    return Result(exercise.id, "passed" if passed else "failed", tuple(outcome.verdicts), outcome.draw, outcome.advise)
+    return result_of(exercise, outcome)
+
+
+def result_of(exercise: Exercise, outcome: Outcome) -> Result:
+    if not outcome.verdicts:
+        return Result(exercise.id, "not checked")
+    status: Status = "passed" if all(verdict.passed for verdict in outcome.verdicts) else "failed"
+    is_homework = not exercise.solution
+    return Result(exercise.id, status, tuple(outcome.verdicts), outcome.draw, outcome.advise, is_homework)
 
 
 def hint(exercise_id: str, number: int = 1) -> Note:
@@ -80,19 +87,19 @@ def solution(exercise_id: str) -> Note:
     return Note(f"```{language}\n{exercise.solution}\n```\n\n{tr(exercise.explanation)}")
 
 
-def _is_ours(answer: object) -> bool:
+def is_ours(answer: object) -> bool:
     function = getattr(answer, "py_func", answer)
     return inspect.isfunction(function) and Path(inspect.getfile(function)).is_relative_to(Path(__file__).parents[1])
 
 
-def is_starter(exercise: Exercise, answer: object) -> bool:
+def is_starter(source: str, answer: object) -> bool:
     """Comments, spacing and docstrings do not make an attempt."""
     if answer is None or answer is ...:
         return True
-    if exercise.starter.startswith("%%cpp"):
+    if source.startswith("%%cpp"):
         text = getattr(getattr(answer, "source", None), "text", "")
-        return _cpp_words(text) == _cpp_words(exercise.starter.removeprefix("%%cpp"))
-    starter = ast.parse(exercise.starter or "def empty(): ...").body[-1]
+        return _cpp_words(text) == _cpp_words(source.removeprefix("%%cpp"))
+    starter = ast.parse(source or "def empty(): ...").body[-1]
     if isinstance(starter, ast.Assign):
         return repr(answer) == ast.unparse(starter.value)
     function = getattr(answer, "py_func", answer)

@@ -38,8 +38,9 @@ class Exercise:
         return default_rng(zlib.crc32(self.id.encode()))
 
     def earned(self, result: Result) -> float:
-        only_slow = [verdict.aspect for verdict in result.verdicts if not verdict.passed] == ["cost"]
-        return self.points * (1 if result else self.slow_credit if result.status == "failed" and only_slow else 0)
+        if result.is_only_slow:
+            return self.points * self.slow_credit
+        return self.points if result else 0
 
 
 def cell(source: str) -> str:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from gpucourse.exercises.cases import Case, is_junk
 from gpucourse.exercises.focus import Focus
-from gpucourse.exercises.results import Outcome, Verdict, judged_later, wrong
+from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.sizes import declared, with_sizes
 from gpucourse.exercises.verdict_texts import Said
 from gpucourse.findings import code_of, coded_as, sentences
@@ -65,7 +65,7 @@ class KernelJudge:
             if runs[-1].failed("values", "safety"):
                 break
         if not runs:
-            return judged_later()
+            return NOT_CHECKED
         # All the verdicts are of one launch, which is also the one drawn. If all pass, they quote the largest.
         failed = (
             runs[-1] if runs[-1].failed("values", "safety") else next((run for run in runs if run.failed("cost")), None)

@@ -6,15 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gpucourse.exercises.verdict_texts import Said
 from gpucourse.findings import code_of
 from gpucourse.language import joined, later, tr, tr_as
 
 if TYPE_CHECKING:
     from gpucourse.views import Picture
 
-Status = Literal["not attempted", "failed", "passed"]
-MARKS = {"passed": ("✓", "#009e73"), "failed": ("✗", "#d55e00"), "not attempted": ("○", "#999999")}
+Status = Literal["not attempted", "not checked", "failed", "passed"]
+MARKS = {
+    "passed": ("✓", "#009e73"),
+    "failed": ("✗", "#d55e00"),
+    "not attempted": ("○", "#999999"),
+    "not checked": ("?", "#999999"),
+}
+JUDGED_LATER = later("Nothing is checked here. Whether your answer is right is judged when you hand it in.")
+ONLY_THESE_CASES = later("That is for the cases in this notebook. When you hand it in, it may be tried on more.")
 UNCHANGED = later("The starter is unchanged.")
 NOT_ATTEMPTED = later("Write your answer in the cell above, run it, and run this cell again.")
 REPAIR = later("Repair it in the cell above, run that, and run this cell again.")
@@ -48,6 +54,7 @@ def shown(word: str) -> str:
         "passed": tr_as("status", "passed"),
         "failed": tr_as("status", "failed"),
         "not attempted": tr_as("status", "not attempted"),
+        "not checked": tr_as("status", "not checked"),
         "values": tr_as("aspect", "values"),
         "safety": tr_as("aspect", "safety"),
         "cost": tr_as("aspect", "cost"),
@@ -59,9 +66,7 @@ def _said(verdict: Verdict) -> str:
     return tr("{label}: {text}", label=shown(verdict.aspect), text=verdict.message)
 
 
-def judged_later() -> Outcome:
-    """For the students' copy of a homework, when all its cases are hidden."""
-    return Outcome([Verdict("values", True, Said.JUDGED_LATER())])
+NOT_CHECKED = Outcome([])  # in the students' copy of a homework, when all its cases are hidden
 
 
 def wrong(message: str) -> Outcome:
@@ -83,18 +88,26 @@ class Result:
     verdicts: tuple[Verdict, ...] = ()
     draw: "Callable[[], Picture] | None" = None
     advise: Callable[[], str] | None = None
+    is_homework: bool = False
 
     @property
     def reason(self) -> str:
         """Why it did not pass, in one line."""
         if self.status == "not attempted":
             return tr(UNCHANGED)
+        if self.status == "not checked":
+            return tr(JUDGED_LATER)
         return joined(" ".join(_said(v).split()) for v in self.verdicts if not v.passed)
 
     @property
     def cause(self) -> str:
         """Codes for why it did not pass. They are the same for all answers that have the same kind of fault."""
         return ", ".join(f"{v.aspect}: {code_of(v.message) or 'other'}" for v in self.verdicts if not v.passed)
+
+    @property
+    def is_only_slow(self) -> bool:
+        """Right and safe, but over a budget."""
+        return self.status == "failed" and [v.aspect for v in self.verdicts if not v.passed] == ["cost"]
 
     def require(self) -> None:
         """Raise an AssertionError unless the answer passed. For test cells."""
@@ -114,11 +127,11 @@ class Result:
         if self.status == "not attempted":
             task = [tr("This is what the starter does:"), *lines, tr(REPAIR)] if lines else [tr(NOT_ATTEMPTED)]
             return [*task[:-1], joined([task[-1], tr('Stuck? Run `hint("{exercise}")`.', exercise=self.exercise)])]
-        return (
-            [*lines, tr('For a nudge, run `hint("{exercise}")`.', exercise=self.exercise)]
-            if self.status == "failed"
-            else lines
-        )
+        if self.status == "not checked":
+            return [tr(JUDGED_LATER)]
+        if self.status == "failed":
+            return [*lines, tr('For a nudge, run `hint("{exercise}")`.', exercise=self.exercise)]
+        return [*lines, tr(ONLY_THESE_CASES)] if self.is_homework else lines
 
     def __repr__(self) -> str:
         return "\n  ".join([self._heading, *self._lines()])

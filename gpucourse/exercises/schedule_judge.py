@@ -10,8 +10,9 @@ from numpy.random import Generator
 from gpucourse.collectives import Link, Schedule
 from gpucourse.collectives.operators import OPERATORS, operator_name
 from gpucourse.collectives.verifier import Fault, first_fault, follow
-from gpucourse.exercises.plain_judges import AnswerFailed, brief, call_answer
-from gpucourse.exercises.results import Outcome, Verdict, judged_later, wrong
+from gpucourse.exercises.calling import AnswerFailed, result_or_failure
+from gpucourse.exercises.comparing import brief
+from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.verdict_texts import Said
 from gpucourse.findings import sentences
 from gpucourse.language import tr
@@ -44,14 +45,17 @@ class ScheduleJudge:
     def __call__(self, answer: object, rng: Generator) -> Outcome:
         outcomes = []
         if not (trials := list(self.trials(rng) or ())):
-            return judged_later()
+            return NOT_CHECKED
         if isinstance(answer, Schedule) and len({ranks for ranks, _, _ in trials}) > 1:
             return wrong(Said.NEEDS_EVERY_SIZE())
-        for ranks, most_steps, most_chunks in trials:
+        results = [
+            answer if isinstance(answer, Schedule) else result_or_failure(answer, ranks) for ranks, _, _ in trials
+        ]
+        for result, (ranks, most_steps, most_chunks) in zip(results, trials, strict=True):
             try:
-                schedule = as_schedule(
-                    answer if isinstance(answer, Schedule) else call_answer(answer, ranks), self.operator, ranks
-                )
+                if isinstance(result, AnswerFailed):
+                    raise result
+                schedule = as_schedule(result, self.operator, ranks)
             except (AnswerFailed, ValueError) as failure:
                 return wrong(Said.BAD_SCHEDULE(ranks=counted(ranks, "rank"), fault=failure))
             fault, stray = first_fault(schedule), self._stray_message(schedule)

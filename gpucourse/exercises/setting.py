@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from numpy.random import Generator
 
 from gpucourse.exercises import registry
+from gpucourse.exercises.comparing import difference
 from gpucourse.exercises.exercise import Exercise, Judge
-from gpucourse.exercises.plain_judges import Comparison, FunctionJudge, NumberJudge, difference
+from gpucourse.exercises.plain_judges import Comparison, FunctionJudge, NumberJudge
 from gpucourse.exercises.schedule_judge import ScheduleJudge, Trial
 from gpucourse.language import tr
 from gpucourse.spelling import amount
@@ -87,7 +88,8 @@ def function_exercise(
 ) -> Callable[[Callable[[Generator], Iterable[tuple[tuple[Any, ...], Any]]]], Exercise]:
     """The answer is a plain function. Decorate a function of `rng` that yields `(arguments, result)`.
 
-    `compare(found, result, arguments)` returns a sentence on what is wrong, or None.
+    Results are compared by meaning, so an array does for a list. For a rule of your own, give
+    `compare(found, result, arguments)`, which returns a sentence on what is wrong, or None.
 
     >>> from gpucourse import check
     >>> @function_exercise("hw0-half", answer="half")

@@ -44,7 +44,6 @@ class Said(Sentences):
     # Numbers and functions.
     NEEDS_A_NUMBER = "The answer should be one number, not {answer}."
     NUMBER_IS_RIGHT = "Running it gives {truth:,g} too."
-    JUDGED_LATER = "Nothing is checked here. Whether your answer is right is judged when you hand it in."
     TOO_HIGH = "{number:,g} is too high. {advice}"
     TOO_LOW = "{number:,g} is too low. {advice}"
     NEEDS_A_FUNCTION = "This exercise needs a plain Python function. Pass its name, with no brackets after it."
@@ -53,7 +52,7 @@ class Said(Sentences):
     WRONG_RESULT = "Given {given}: {fault}"
     RETURNS_OTHER = "It returns {found}, and should return {expected}."
     NEEDS_AN_ARRAY = "It returns {found}, and should return an array of shape {shape}."
-    ELEMENT_DIFFERS = "It gives {found} at position {position}, and should give {expected}."
+    ELEMENT_DIFFERS = "It gives {found} at `{position}`, and should give {expected}."
     NEEDS_AN_INT = "It returns the float {found}, and should return the int {expected}."
     RIGHT_ON_ALL = "Right on all {count} inputs."
     # Schedules.

@@ -1,1 +1,1 @@
-"""`gpucourse grade`: find the hand-ins, run each in a process of its own, and report."""
+"""`gpucourse assign` and `gpucourse grade`. Its folders are the stages: homework, intake, running, reporting."""

@@ -1,63 +1,86 @@
-"""What Gradescope runs: `python -m gpucourse.grading.autograder NOTEBOOK [SUBMISSION RESULTS VISIBILITY]`."""
+"""What Gradescope runs: `python -m gpucourse.grading.autograder NOTEBOOK [SUBMISSION RESULTS FEEDBACK VISIBILITY]`."""
 
 import json
+import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
-from gpucourse.grading import feedback, releasing
-from gpucourse.grading.assignments import Assignment
-from gpucourse.grading.batch import grade_files
-from gpucourse.grading.collecting import collect
-from gpucourse.grading.processes import Limits
-from gpucourse.grading.scores import Score
-from gpucourse.grading.sheet import Row
-from gpucourse.grading.students import Student
-from gpucourse.grading.supervisor import Session
-from gpucourse.language import tr
+from gpucourse.grading.intake.collecting import collect
+from gpucourse.grading.intake.handins import Pile, homework_sorter
+from gpucourse.grading.intake.students import Student
+from gpucourse.grading.marks import Outline, Row, trouble
+from gpucourse.grading.reporting import feedback
+from gpucourse.grading.reporting.scores import Score
+from gpucourse.grading.running import probe
+from gpucourse.grading.running.batch import Batch, Feedback
+from gpucourse.grading.running.confinement import Method
+from gpucourse.grading.running.processes import Conditions, Limits
+from gpucourse.language import joined, tr
 from gpucourse.saving import write_whole
 
 # Gradescope's defaults are half a core, 768 MB for all our processes, and no marks at all after ten minutes.
-CELL_SECONDS, ALL_SECONDS, WORKER_MEGABYTES = 60, 420, 450
+CELL_SECONDS, ALL_SECONDS, MEGABYTES = 60, 420, 450
+RUNS_OF_A_NOTEBOOK = 2  # one for the marks, and one for the feedback
 
 
-def main(notebook: str, submission: str = "", results: str = "", visibility: str = "") -> None:
-    assignment = releasing.tried(Path(notebook))
-    if submission:
-        score = Score(Student(""), _rows(assignment, Path(submission)))
-        Path(results).parent.mkdir(exist_ok=True)
-        write_whole(Path(results), json.dumps(_results(assignment, score, visibility)).encode(), replace=True)
+def main(notebook: str, submission: str = "", results: str = "", cases: str = "", visibility: str = "") -> None:
+    """With only the notebook, it tries the confinement and the instructor's solutions."""
+    method = _confinement(Path(notebook))
+    seconds = ALL_SECONDS / RUNS_OF_A_NOTEBOOK
+    with Batch(Path(notebook), Conditions(method, Limits(CELL_SECONDS, seconds, MEGABYTES)), jobs=1) as batch:
+        outline = batch.outline()
+        if not (outline and submission):
+            return
+        with TemporaryDirectory() as scratch:
+            pile = _pile(Path(submission), Path(scratch), outline)
+            batch.share_time_among(len(pile.hand_ins))
+            rows = [*batch.grade(pile.hand_ins, cast(Feedback, cases)).shown, *pile.refused]
+    Path(results).parent.mkdir(exist_ok=True)
+    content = _results(outline, Score(Student(""), rows), visibility)
+    write_whole(Path(results), json.dumps(content).encode(), replace=True)
 
 
-def _rows(assignment: Assignment, submission: Path) -> list[Row]:
-    with TemporaryDirectory() as scratch:
-        try:
-            pile = collect([submission], Path(scratch))
-        except ValueError:
-            return [Row("", "", "error", tr("There is no notebook in what you handed in. Hand in the .ipynb file."))]
-        limits = Limits(CELL_SECONDS, ALL_SECONDS / (len(pile.notebooks) or 1), WORKER_MEGABYTES)
-        return pile.named(grade_files(list(pile.notebooks), Session(limits, assignment, with_pictures=True), 1))
+def _confinement(notebook: Path) -> Method:
+    """A container may have no Landlock. It runs as root, though, and holds only one student's work."""
+    if not (fault := probe.fault_of("landlock", [notebook])):
+        return "landlock"
+    if os.getuid() == 0:
+        notebook.parent.chmod(0o700)
+        if not (fault := probe.fault_of("another user", [notebook])):
+            return "another user"
+    raise SystemExit(joined([tr("Grading runs other people's code, and cannot confine it."), fault]))
 
 
-def _results(assignment: Assignment, score: Score, visibility: str) -> dict[str, Any]:
+def _pile(submission: Path, scratch: Path, outline: Outline) -> Pile:
+    try:
+        return replace(homework_sorter(collect([submission], scratch), outline), naming="one student").pile()
+    except ValueError:
+        return Pile(
+            [], [trouble("", tr("There is no notebook in what you handed in. Hand in the .ipynb file."))], [], {}
+        )
+
+
+def _results(outline: Outline, score: Score, visibility: str) -> dict[str, Any]:
     """What is wrong with a file shows at once, so that the student can hand it in again."""
     troubles = [f"{Path(row.file).name}: {row.reason}".removeprefix(": ") for row in score.rows if not row.exercise]
-    rows = [score.best.get(exercise.id, Row("", exercise.id, "error", "")) for exercise in assignment.exercises]
+    rows = [score.best.get(task.id, Row("", task.id, "error", "")) for task in outline.tasks]
     return {
         "output": "".join(map(feedback.paragraph, troubles or [tr("Your notebook was graded.")])),
         "output_format": "html",
         "tests": [
             {
-                "name": exercise.id,
+                "name": task.id,
                 "score": row.points,
-                "max_score": exercise.points,
+                "max_score": task.points,
                 "status": "passed" if row.status == "passed" else "failed",
                 "output": feedback.details(row),
                 "output_format": "html",
                 "visibility": visibility,
             }
-            for exercise, row in zip(assignment.exercises, rows, strict=True)
+            for task, row in zip(outline.tasks, rows, strict=True)
         ],
     }
 

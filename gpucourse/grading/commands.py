@@ -1,36 +1,51 @@
-"""`gpucourse grade` and `gpucourse assign`."""
+"""`gpucourse assign` and `gpucourse grade`."""
 
 import argparse
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nbformat
 
-from gpucourse.grading import feedback, filling, gradebooks, gradescope, releasing, reports, scores, sheet
-from gpucourse.grading.batch import grade_files
-from gpucourse.grading.collecting import collect
-from gpucourse.grading.gradebooks import Gradebook
-from gpucourse.grading.processes import Limits
-from gpucourse.grading.scores import Score
-from gpucourse.grading.sheet import Row
-from gpucourse.grading.supervisor import Session
-from gpucourse.language import tr, tr_count
+from gpucourse.exercises.registry import exercises_of
+from gpucourse.grading.homework import assignments, gradescope, releasing
+from gpucourse.grading.homework.doubts import doubts_about
+from gpucourse.grading.intake import gradebooks, notebooks
+from gpucourse.grading.intake.collecting import AUTOGRADER, Listing, collect
+from gpucourse.grading.intake.gradebooks import Gradebook
+from gpucourse.grading.intake.handins import Pile, Sorter, homework_sorter
+from gpucourse.grading.intake.students import Student
+from gpucourse.grading.marks import Outline
+from gpucourse.grading.notebook_files import share_an_exercise
+from gpucourse.grading.reporting import feedback, filling, reports, scores, sheet
+from gpucourse.grading.running import probe
+from gpucourse.grading.running.batch import Batch, Feedback, Graded
+from gpucourse.grading.running.confinement import Method, usual_method
+from gpucourse.grading.running.processes import Conditions, Limits
+from gpucourse.language import joined, tr, tr_count
 from gpucourse.saving import write_whole
+from gpucourse.spelling import commas
+from gpucourse.workbook import find_lesson
 
 
 def assign(options: argparse.Namespace) -> None:
     target = options.output / options.notebook.name
     if target.exists() and target.samefile(options.notebook):
         raise ValueError(tr("That would write over your own notebook. Name another folder, as in -o release/."))
-    autograder = options.notebook.with_suffix(".autograder.zip")  # it has the solutions, so it stays out of the release
-    for path, is_ours in [(target, releasing.is_untouched), *[(autograder, gradescope.is_ours)] * options.gradescope]:
-        if path.exists() and not is_ours(path):
-            raise ValueError(tr("{file} exists, and is not as this command wrote it. Move it away first.", file=path))
-    assignment = releasing.tried(options.notebook)
+    if options.show_hidden and not options.gradescope:
+        raise ValueError(tr("--show-hidden is for Gradescope's output, so it goes with --gradescope."))
+    autograder = options.notebook.with_suffix(AUTOGRADER)  # it has the solutions, so it stays out of the release
+    if target.exists() and not releasing.is_untouched(target):
+        raise _not_ours(target)
+    if options.gradescope and autograder.exists() and not gradescope.is_ours(autograder):
+        raise _not_ours(autograder)
+    assignment = assignments.tried(options.notebook)
     copy = releasing.student_copy(assignment)
-    for doubt in releasing.doubts(assignment):
+    for doubt in doubts_about(assignment):
         print(tr("Warning: {doubt}", doubt=doubt))
     options.output.mkdir(parents=True, exist_ok=True)
     write_whole(target, f"{nbformat.writes(copy)}\n".encode(), replace=True)
@@ -43,38 +58,46 @@ def assign(options: argparse.Namespace) -> None:
             points=assignment.points,
         )
     )
-    if assignment.companions:
-        print(reports.listed(tr("It reads these files. Give students those that they need:"), assignment.companions))
+    if assignment.handouts:
+        print(reports.listed(tr("Give students these files too. Their hand-ins can read them:"), assignment.handouts))
+    if assignment.secrets:
+        print(reports.listed(tr("Only hidden code reads these files. No hand-in can:"), assignment.secrets))
     if options.gradescope:
-        write_whole(autograder, gradescope.autograder_zip(assignment), replace=True)
+        write_whole(autograder, gradescope.autograder_zip(assignment, options.show_hidden), replace=True)
         print(tr("Wrote {file}, for Gradescope. It has your solutions, so keep it from students.", file=autograder))
+
+
+def _not_ours(path: Path) -> ValueError:
+    return ValueError(tr("{file} exists, and is not as this command wrote it. Move it away first.", file=path))
 
 
 def grade(options: argparse.Namespace) -> None:
     book = _gradebook(options)
-    sheets = [*filter(None, [options.output, options.scores, filling.target_of(book) if book else None])]
-    own = [*sheets, *filter(None, [options.assignment, options.gradebook])]
-    if len({path.resolve() for path in own}) < len(own):
-        raise ValueError(tr("Two of the options name the same file. Give each a file of its own."))
-    if options.output:  # whatever can be refused is refused before the class is graded
-        sheet.require_writable(options.output)
-    if options.scores:
-        scores.require_writable(options.scores)
-    if book:
-        filling.require_writable(book)
+    own_files = _checked_files(options, book)
+    is_report = not (options.output or options.scores or options.feedback or book)
+    limits = Limits(options.cell_seconds, options.notebook_seconds, options.memory_mb)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        pile = collect(
-            options.paths, Path(scratch), [*own, *(options.feedback.glob("*.html") if options.feedback else ())]
-        )
-        session = _session(options, book)
-        rows = pile.named(grade_files(list(pile.notebooks), session, math.ceil(options.jobs)))
-    students = scores.scores_of(rows, pile.origins, options.paths)
-    print(reports.class_summary(rows, students) if sheets or options.feedback else reports.progress(rows))
+        listing = collect(options.paths, Path(scratch), own_files)
+        sorter = partial(_pile, options, listing, book, is_report and not options.assignment)
+        method, fault = _confinement(options, listing)
+        if fault and (options.assignment or not is_report or not _is_one_learners(sorter(None))):
+            raise ValueError(
+                joined([tr("Grading runs other people's code, and cannot confine it."), fault, _ways_on()])
+            )
+        conditions = Conditions(method, limits)
+        with Batch(options.assignment, conditions, math.ceil(options.jobs)) as batch:
+            outline = batch.outline()
+            pile = sorter(outline)
+            scale = _scale(options, book, outline, pile) if book else 1
+            graded = batch.grade(pile.hand_ins, _feedback(options))
+    graded = Graded([*graded.rows, *pile.refused], [*graded.shown, *pile.refused])
+    students = scores.scores_of(graded.rows, pile.owners)
+    print(reports.progress(graded.rows) if is_report else reports.class_summary(graded.rows, students))
     if pile.passed_over:
         print(reports.listed(tr("Not graded:"), pile.passed_over))
-    for message in _write(options, rows, students, book, session.cancelled.is_set()):
+    for message in _write(options, graded, pile, book, scale, conditions.cancelled.is_set()):
         print(message)
-    if session.cancelled.is_set():
+    if conditions.cancelled.is_set():
         raise KeyboardInterrupt
 
 
@@ -86,38 +109,109 @@ def _gradebook(options: argparse.Namespace) -> Gradebook | None:
     return None
 
 
-def _session(options: argparse.Namespace, book: Gradebook | None) -> Session:
-    assignment = releasing.tried(options.assignment) if options.assignment else None
-    if book and assignment:
-        filling.scale_of(book, assignment.points, options.rescale)
+def _checked_files(options: argparse.Namespace, book: Gradebook | None) -> list[Path]:
+    """The instructor's own, which are no hand-ins. Whatever can be refused is refused before the class is graded."""
+    if options.show_hidden and not options.feedback:
+        raise ValueError(tr("--show-hidden is for the students' pages, so it goes with --feedback."))
+    if options.lessons and options.assignment:
+        raise ValueError(tr("Give --lessons or --assignment, and not both."))
+    filled = filling.target_of(book) if book else None
+    named = [options.output, options.scores, filled, options.assignment, options.gradebook]
+    own = list(filter(None, named))
+    if len({path.resolve() for path in own}) < len(own):
+        raise ValueError(tr("Two of the options name the same file. Give each a file of its own."))
+    if options.output:
+        sheet.require_writable(options.output)
+    if options.scores:
+        scores.require_writable(options.scores)
+    if book:
+        filling.require_writable(book)
     if options.feedback:
         feedback.require_writable(options.feedback)
-    limits = Limits(options.cell_seconds, options.notebook_seconds, options.memory_mb)
-    return Session(limits, assignment, with_pictures=bool(options.feedback))
+        own += options.feedback.glob("*.html")
+    return own
+
+
+def _confinement(options: argparse.Namespace, listing: Listing) -> tuple[Method, str]:
+    """With what is wrong, if it has to be none."""
+    if options.trust:
+        return "none", ""
+    private = [options.assignment, options.gradebook, *(file.path for file in listing.files)]
+    fault = probe.fault_of(usual_method(), list(filter(None, private)))
+    return "none" if fault else usual_method(), fault
+
+
+def _ways_on() -> str:
+    return tr(
+        "Grade on Linux with Landlock, such as WSL 2 or a container, and keep your files outside Python's own folders. "
+        "Or, if you trust every one of these notebooks with your files and your network, add --trust."
+    )
+
+
+def _is_one_learners(pile: Pile) -> bool:
+    originals = [hand_in for hand_in in pile.hand_ins if "-Copy" not in hand_in.name]  # as JupyterLab names a duplicate
+    has_repeats = share_an_exercise([task.id for task in hand_in.notebook.tasks] for hand_in in originals)
+    return not has_repeats and not any(owner.student.system for owner in pile.owners.values())
+
+
+def _pile(
+    options: argparse.Namespace, listing: Listing, book: Gradebook | None, is_own_work: bool, outline: Outline | None
+) -> Pile:
+    if outline:
+        return replace(homework_sorter(listing, outline), book=book, naming=options.names).pile()
+    read = cache(partial(notebooks.read, only_lessons=_lessons(options)))
+    return Sorter(listing, read, book, options.names, is_own_work=is_own_work).pile()
+
+
+def _lessons(options: argparse.Namespace) -> list[str]:
+    return [find_lesson(typed).name[:2] for typed in options.lessons or ()]
+
+
+def _scale(options: argparse.Namespace, book: Gradebook, outline: Outline | None, pile: Pile) -> float:
+    if outline:
+        return filling.scale_of(book, outline.points, options.rescale)
+    by_student: dict[Student, set[str]] = defaultdict(set)
+    for hand_in in pile.hand_ins:
+        by_student[pile.owners[hand_in.name].student].update(hand_in.notebook.lessons)
+    lessons = set(_lessons(options)) or set().union(*by_student.values())
+    points = sum(exercise.points for lesson in lessons - {"00"} for exercise in exercises_of(lesson))
+    is_mixed = not options.lessons and any(own and own != lessons for own in by_student.values())
+    if is_mixed and book.out_of not in (None, points):  # one stray notebook would change everyone's mark
+        raise ValueError(
+            tr(
+                "The students handed in different lessons: {lessons}. Say which count, as in --lessons {first}.",
+                lessons=commas(sorted(lessons)),
+                first=min(lessons),
+            )
+        )
+    return filling.scale_of(book, points, options.rescale)
+
+
+def _feedback(options: argparse.Namespace) -> Feedback:
+    if not options.feedback:
+        return "none"
+    return "all" if options.show_hidden else "visible"
 
 
 def _write(
-    options: argparse.Namespace,
-    rows: Sequence[Row],
-    students: Sequence[Score],
-    book: Gradebook | None,
-    is_partial: bool,
+    options: argparse.Namespace, graded: Graded, pile: Pile, book: Gradebook | None, scale: float, is_partial: bool
 ) -> Iterator[str]:
-    def place(path: Path) -> Path:  # an earlier sheet may be the only whole one
+    def target(path: Path) -> Path:  # an earlier sheet may be the only whole one
         return path.with_suffix(".interrupted.csv") if is_partial and path.exists() else path
 
+    students = scores.scores_of(graded.rows, pile.owners)
     if options.output:
-        sheet.write(path := place(options.output), rows)
-        yield tr_count("Wrote {n} row to {file}.", "Wrote {n} rows to {file}.", len(rows), file=path)
+        sheet.write(path := target(options.output), graded.rows)
+        yield tr_count("Wrote {n} row to {file}.", "Wrote {n} rows to {file}.", len(graded.rows), file=path)
     if options.scores:
-        scores.write(path := place(options.scores), students)
+        scores.write(path := target(options.scores), students)
         yield tr_count("Wrote {n} student to {file}.", "Wrote {n} students to {file}.", len(students), file=path)
-    if folder := options.feedback:
-        finished = [score for score in students if score.total is not None or not is_partial]
-        feedback.write(folder, finished)
-        yield tr_count("Wrote {n} page to {file}.", "Wrote {n} pages to {file}.", len(finished), file=folder)
+    if options.feedback:
+        pages: Sequence[scores.Score] = scores.scores_of(graded.shown, pile.owners)
+        pages = [score for score in pages if score.total is not None or not is_partial]
+        feedback.write(options.feedback, pages)
+        yield tr_count("Wrote {n} page to {file}.", "Wrote {n} pages to {file}.", len(pages), file=options.feedback)
     if book:
-        scale = filling.scale_of(book, sum(scores.points_of(students).values()), options.rescale)
         filled = filling.fill(book, students, scale)
-        write_whole(path := place(filling.target_of(book)), filled.content, replace=True)
+        write_whole(path := target(filling.target_of(book)), filled.content, replace=True)
         yield reports.gradebook(book, filled, path)

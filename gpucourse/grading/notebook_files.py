@@ -2,18 +2,29 @@
 
 import json
 import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from gpucourse.language import tr
 
-MOST_MEGABYTES = 100
+MAX_MEGABYTES = 100
 NOTEBOOK = re.compile(r"\.ipynb(\.json|\.txt)?$", re.IGNORECASE)  # browsers add an ending of their own
 BACKUP = re.compile(r"\.backup-\d+\.ipynb$")  # as `copy --reset` leaves
-ARCHIVE = re.compile(r"\.(zip|rar|7z|tar|tgz|tar\.gz)$", re.IGNORECASE)
+ARCHIVE = re.compile(r"\.(rar|7z|tar|tgz|tar\.gz)$", re.IGNORECASE)
 
 
 class Unreadable(Exception):
     """The file cannot be graded. The message gives the cause and the cure."""
+
+
+class Cell(NamedTuple):
+    kind: str
+    source: str
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind == "code"
 
 
 def is_notebook(name: str) -> bool:
@@ -26,21 +37,19 @@ def is_hidden(name: str) -> bool:
 
 
 def require_small(size: int) -> None:
-    if size > MOST_MEGABYTES * 10**6:
-        raise Unreadable(tr("The file is over {most} MB. Clear its outputs, and save it again.", most=MOST_MEGABYTES))
+    if size > MAX_MEGABYTES * 10**6:
+        raise Unreadable(tr("The file is over {most} MB. Clear its outputs, and save it again.", most=MAX_MEGABYTES))
 
 
-def cells_of(path: Path) -> list[tuple[str, str]]:
-    """The kind and the source of each. Outputs and metadata are not even kept."""
-    if ARCHIVE.search(path.name):
-        raise Unreadable(tr("This is an archive. Unpack it, and grade the notebooks inside."))
+def cells_of(path: Path) -> list[Cell]:
+    """Outputs and metadata are not even kept."""
     try:
         require_small(path.stat().st_size)
         content = path.read_bytes()
     except OSError as error:
         raise Unreadable(tr("The file cannot be opened ({why}).", why=error.strerror)) from None
     try:
-        return [(cell["cell_type"], "".join(cell.get("source") or "")) for cell in json.loads(content)["cells"]]
+        return [Cell(cell["cell_type"], "".join(cell.get("source") or "")) for cell in json.loads(content)["cells"]]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise Unreadable(_what_is_wrong(content)) from None
 
@@ -56,3 +65,9 @@ def _what_is_wrong(content: bytes) -> str:
     if start.startswith(b"%PDF"):
         return tr("The file is a PDF, not a notebook. Download the notebook itself, with File > Download.")
     return tr("The file is not a whole notebook: it may have been cut short. Save it from Jupyter again, as .ipynb.")
+
+
+def share_an_exercise(notebooks: Iterable[Collection[str]]) -> bool:
+    """Given the ids in each."""
+    ids = [id for own in notebooks for id in own]
+    return len(set(ids)) < len(ids)

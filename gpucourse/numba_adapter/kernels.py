@@ -45,6 +45,8 @@ def signatures_of(kernel: object) -> list[Signature]:
 
 
 def parse_signature(written: object) -> Signature:
+    if isinstance(written, Signature):
+        return written
     parameters, result = import_module("numba.core.sigutils").normalize_signature(written)
     return Signature(tuple(map(_parameter, parameters)), _parameter(result), f"({', '.join(map(str, parameters))})")
 

@@ -61,3 +61,21 @@ def run(folder, *arguments, status=0):
 def table(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def totals(folder, *arguments):
+    """Grade, and return each student's total."""
+    run(folder, "grade", *arguments, "--scores", "scores.csv", "-o", "grades.csv")
+    return {row["student"]: row["total"] for row in table(folder / "scores.csv")}
+
+
+def reasons(folder):
+    """Those of the last `totals`, by file."""
+    rows = table(folder / "grades.csv")
+    return {row["file"]: " ".join(own["reason"] for own in rows if own["file"] == row["file"]) for row in rows}

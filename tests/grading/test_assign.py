@@ -14,7 +14,8 @@ import psutil
 import pytest
 from grading.classroom import example, notebook, run
 
-from gpucourse.grading import releasing
+from gpucourse.exercises.checker import judged
+from gpucourse.grading.homework import assignments, doubts, releasing
 
 SOLUTION = "def half(n):\n    ### BEGIN SOLUTION\n    return n // 2\n    ### END SOLUTION"
 CASES = "from gpucourse.authoring import *\n@function_exercise('hw-half', answer='half')\ndef cases(rng):\n    yield (9,), 4"
@@ -35,7 +36,7 @@ def assigned(tmp_path_factory):
     for name, text in {"seven.txt": "7", "hw_one.py": "ONE = 1", "private.txt": "SECRET"}.items():
         (folder / name).write_text(text)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(releasing, "MOST_MUTANTS", 3)
+        patch.setattr(doubts, "MAX_MUTANTS", 3)
         return folder, run(folder.parent, "assign", folder / "my hw.ipynb", "-o", folder / "release", "--gradescope")
 
 
@@ -49,6 +50,27 @@ def test_the_release_has_no_solution_and_no_hidden_case(assigned):
     secrets = ["SECRET", "BEGIN", "gridsize", "__shared__", "= 12", "every_third", "+ 31", "r + k", "1001", "(7, 1)"]
     assert [secret for secret in secrets if secret in text] == []
     assert "yield (4, 64), 8" in text and "// your code here" in text
+
+
+def test_the_release_states_every_budget_and_never_passes_what_it_did_not_check(tmp_path):
+    hidden_budget = "yield Case(1, 64, {'a': np.ones(64, 'f4')}, {}, [at_most('barriers', 2)])"
+    (tmp_path / "hw.ipynb").write_text(example("yield flip_case(rng, 3)", hidden_budget))
+    assignment = assignments.load(tmp_path / "hw.ipynb")
+    prose = " ".join(cell.source for cell in releasing.student_copy(assignment).cells if cell.cell_type == "markdown")
+    for rule in [
+        "at most 4 sectors on average",
+        "Bank conflicts: at most 0. This is for: case 1.",
+        "Barriers: at most 2. This is for: 1 hidden case.",
+        "With 4 ranks: at most 3 steps, and a load of at most 3.",
+        "In a hidden case: at most 6 steps, and a load of at most 6.",
+        "earns 50% of the points",
+    ]:
+        assert rule in prose
+    result = judged(assignment.released["hw1-sectors"], 999)
+    assert (result.status, bool(result)) == ("not checked", False) and "✓" not in result._repr_html_()
+    with pytest.raises(AssertionError, match="not checked"):
+        result.require()
+    assert "may be tried on more" in repr(judged(assignment.released["hw1-warps"], lambda blocks, threads: 8))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
@@ -81,7 +103,7 @@ def test_the_autograder_runs_in_gradescopes_folders_and_memory(assigned, tmp_pat
         (6, 6),
     ]
     assert "race" in results["tests"][1]["output"] and "<img" in results["tests"][1]["output"]
-    assert "MB of memory" in results["output"]
+    assert "MB of memory" in results["output"] and "1001" not in json.dumps(results["tests"][0])
     assert 300e6 < peak < 768e6
 
 

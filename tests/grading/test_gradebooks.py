@@ -1,15 +1,18 @@
 """Whose each file is, and where its mark goes. No notebook runs here."""
 
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 from grading.classroom import run, zipped
 
-from gpucourse.grading import archives, feedback, filling, gradebooks, notebook_files, scores
-from gpucourse.grading.collecting import collect
-from gpucourse.grading.scores import Score
-from gpucourse.grading.sheet import Row
-from gpucourse.grading.students import Student, origins_of
+from gpucourse.grading import notebook_files
+from gpucourse.grading.intake import archives, gradebooks
+from gpucourse.grading.intake.collecting import collect
+from gpucourse.grading.intake.students import Student
+from gpucourse.grading.marks import Row
+from gpucourse.grading.reporting import feedback, filling, scores
+from gpucourse.grading.reporting.scores import Score
 
 CANVAS = "Student,ID,Section,hw1 (8),Quiz (9)\n  Points Possible,,,10.00,5.00\n{},12,A,{},1.50\nBo,13,A,,\n"
 MOODLE = (
@@ -137,42 +140,8 @@ def test_bad_options_are_refused_before_any_grading(tmp_path, arguments, message
     assert message in run(tmp_path, "grade", "a.zip", *arguments, status=1)
 
 
-@pytest.mark.parametrize(
-    ("name", "student", "own_name"),
-    [
-        ("d.zip/Ann Ames_12_assignsubmission_file/my/hw.ipynb", "Ann Ames (12)", "my/hw.ipynb"),
-        ("d.zip/Ann Ames_12_assignsubmission_file_/hw_1_2_a.ipynb", "Ann Ames (12)", "hw_1_2_a.ipynb"),
-        ("d/张 伟_12_assignsubmission_file_hw.ipynb", "张 伟 (12)", "hw.ipynb"),
-        ("d/amesann_LATE_12_345_hw_1_2_a.ipynb", "amesann (12)", "hw_1_2_a.ipynb"),
-        ("d/LATE_anon_a1B2c_345_hw.ipynb", "anon (a1B2c)", "hw.ipynb"),
-    ],
-)
-def test_a_downloads_names_tell_the_student(name, student, own_name):
-    (origin,) = origins_of([name])
-    assert (str(origin.student), origin.own_name, origin.is_late) == (student, own_name, "LATE" in name)
-
-
-@pytest.mark.parametrize(
-    ("files", "students"),
-    [
-        (["ann/01", "ann/x/02", "bo/01"], ["ann", "bo"]),
-        (["all/ann/01", "all/ann/02", "all/bo/01"], ["all/ann", "all/bo"]),
-        (["ann01", "late/bo01", "late/cy01"], ["ann01", "late/bo01", "late/cy01"]),
-        (["hw_2025_10_ann01", "hw_2025_10_bo01"], ["hw_2025_10_ann01", "hw_2025_10_bo01"]),
-        (["hw_1_8_ann01", "hw_1_9_bo01"], ["hw_1_8_ann01", "hw_1_9_bo01"]),
-        (["week_1_2_all/ann01", "week_1_2_all/bo01"], ["week_1_2_all/ann01", "week_1_2_all/bo01"]),
-    ],
-)
-def test_students_in_plain_folders_are_never_merged(files, students):
-    rows = [Row(f"in.zip/{file}.ipynb", file[-2:], "passed", "") for file in files]
-    names = [row.file for row in rows]
-    origins = {name: origin for name, origin in zip(names, origins_of(names), strict=True) if origin}
-    assert [str(score.student) for score in scores.scores_of(rows, origins, [Path("in.zip")])] == students
-
-
 def test_a_zip_stays_in_its_folder_and_its_limits_and_its_names_stay_distinct(tmp_path, monkeypatch):
-    monkeypatch.setattr(notebook_files, "MOST_MEGABYTES", 0.001)
-    monkeypatch.setattr(archives, "MOST_GIGABYTES", 1e-6)
+    monkeypatch.setattr(notebook_files, "MAX_MEGABYTES", 0.001)
     names = [
         "张伟".encode("gbk"),
         "王昞".encode("gbk"),
@@ -182,16 +151,16 @@ def test_a_zip_stays_in_its_folder_and_its_limits_and_its_names_stay_distinct(tm
         b"/root",
     ]
     files = {name + b".ipynb": "" for name in names} | {"__MACOSX/._a.ipynb": "", "../../up.py": ""}
-    files |= {"big.ipynb": "x" * 1001, "damaged.ipynb": "y" * 600, "last.ipynb": "z" * 600}
+    files |= {"big.ipynb": "x" * 1001, "damaged.ipynb": "y" * 600}
     (tmp_path / "a.zip").write_bytes(zipped(files).replace(b"yyyy", b"YYYY"))
     (scratch := tmp_path / "deep/scratch").mkdir(parents=True)
-    pile = collect([tmp_path / "a.zip"], scratch)
-    assert [Path(name).stem for name in pile.notebooks.values()] == ["张伟", "王昞", "Müller", "李娜", "up", "root"]
-    assert [row.reason[:19] for row in pile.refused] == [
-        "The file is over 0.",
-        "The file is damaged",
-        "Over 1e-06 GB has b",
-    ]
+    files = collect([tmp_path / "a.zip"], scratch).files
+    stems = [Path(file.name).stem for file in files if file.path and file.name.endswith(".ipynb")]
+    assert stems == ["张伟", "王昞", "Müller", "李娜", "up", "root"]
+    assert [file.trouble[:19] for file in files if file.trouble] == ["The file is over 0.", "The file is damaged"]
+    monkeypatch.setattr(archives, "MAX_GIGABYTES", 1e-7)
+    with pytest.raises(ValueError, match="Grade the class in parts"):
+        collect([tmp_path / "a.zip"], scratch)
     assert [path for path in tmp_path.rglob("*.*") if not path.is_relative_to(scratch)] == [tmp_path / "a.zip"]
 
 
@@ -205,3 +174,26 @@ def test_a_students_text_stays_text_and_like_names_get_a_page_each(tmp_path):
     )
     scores.write(tmp_path / "s.csv", students)
     assert b"\n'=1+1," in (tmp_path / "s.csv").read_bytes()
+
+
+def test_canvas_with_split_names_and_moodle_in_any_order(tmp_path):
+    split = "LastName,FirstName,ID,Section,hw1 (8)\n    Points Possible,,,,10.00\nAmes,Ann,12,A,{}\nBerg,Bo,13,A,\n"
+    for student in [score("amesann", "12", "canvas"), score("Ann Ames"), score("ames_ann")]:
+        assert filled(tmp_path, split.format(""), student).content == split.format(7.5).encode()
+    columns = [
+        ["Identifier", "Participant 12", "Participant 13"],
+        ["Full name", "Ann Ames", "Bo Berg"],
+        ["Group", "Group 1", "Group 2"],
+        ["Grade", "{}", ""],
+        ["Maximum Grade", "10.00", "10.00"],
+    ]
+    for order in permutations(columns):
+        text = "".join(",".join(row) + "\n" for row in zip(*order, strict=True))
+        result = filled(tmp_path, text.format(""), score("Ann Ames", "12", "moodle"))
+        assert result.content == text.format(7.5).encode(), text
+
+
+@pytest.mark.parametrize("points", [-1, 10.5, 500, float("nan")])
+def test_a_mark_outside_its_range_cannot_be_written(points):
+    with pytest.raises(ValueError, match="is not a mark out of 10"):
+        score("Ann", points=points)

@@ -1,6 +1,5 @@
 """One class hands in lesson 01, in every state that a class manages."""
 
-import ast
 import contextlib
 import csv
 import io
@@ -8,15 +7,14 @@ import json
 from pathlib import Path
 
 import pytest
-from grading.classroom import notebook
+from grading.classroom import notebook, run, table
 
 from gpucourse.cli import main
 from gpucourse.exercises.registry import exercises_of
-from gpucourse.grading import handins, sheet
-from gpucourse.grading.batch import grade_files
-from gpucourse.grading.given_code import needless
-from gpucourse.grading.sheet import Row
-from gpucourse.grading.supervisor import Session
+from gpucourse.grading.intake import notebooks
+from gpucourse.grading.marks import Row
+from gpucourse.grading.notebook_files import Unreadable
+from gpucourse.grading.reporting import sheet
 from gpucourse.workbook import find_lesson, fresh_copy
 
 BLOCKS, SQUARE, REVERSE, DIFFERENCES = exercises_of("01")
@@ -67,7 +65,7 @@ CLASS = {
     "dies.ipynb": notebook(BLOCKS.solution, "import os\nos._exit(9)", UNGUARDED),
     "greedy.ipynb": notebook("import time\nhoard = b'x' * 900_000_000, time.sleep(60)", BLOCKS.solution),
     "=cmd|calc.ipynb": SOLVED[:999],
-    "late/work.zip": "PK",
+    "late/work.rar": "Rar!",
     "late/export.html": "<html>",
     "01-first-kernel.backup-1.ipynb": SOLVED,
     "Untitled.ipynb": notebook("print(1)"),
@@ -111,7 +109,7 @@ PASS, FAIL, NONE, ERROR = "passed", "failed", "not attempted", "error"
         ),
         ("greedy.ipynb", [ERROR, PASS, NONE, NONE, NONE], ["over 600 MB"]),
         ("'=cmdcalc.ipynb", [ERROR], ["not a whole notebook"]),
-        ("late/work.zip", [ERROR], ["Unpack it"]),
+        ("late/work.rar", [ERROR], ["Unpack it"]),
         ("Untitled.ipynb", [ERROR], ["No exercise"]),
     ],
 )
@@ -138,14 +136,14 @@ def test_a_notebook_that_runs_out_of_time_keeps_what_it_earned(tmp_path, capsys)
 @pytest.mark.parametrize("content", ["[]", "null", '{"cells": 3}', '{"cells": [7]}', "[" * 99_999, "\x89PNG"])
 def test_what_is_not_a_notebook_is_unreadable(tmp_path, content):
     (tmp_path / "x.ipynb").write_bytes(content.encode("latin-1"))
-    with pytest.raises(handins.Unreadable, match="not a whole notebook"):
-        handins.read(tmp_path / "x.ipynb")
+    with pytest.raises(Unreadable, match="not a whole notebook"):
+        notebooks.read(tmp_path / "x.ipynb")
 
 
 def test_two_lessons_in_one_file_are_both_graded_and_a_stray_name_is_no_lesson(tmp_path):
     cells = [cell for n in ("14", "15") for cell in json.loads(fresh_copy(find_lesson(n)))["cells"]]
     (tmp_path / "x.ipynb").write_text(json.dumps({"cells": [*cells, {"cell_type": "code", "source": "ranks = 4"}]}))
-    assert handins.read(tmp_path / "x.ipynb").lessons == ("14", "15")
+    assert notebooks.read(tmp_path / "x.ipynb").lessons == ("14", "15")
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " \r\n=1", "＝1", "a;=1"])
@@ -189,8 +187,8 @@ def test_a_later_lessons_import_does_not_replace_an_answer(tmp_path, capsys):
 
 def statuses_of(tmp_path, *cells):
     (tmp_path / "mine.ipynb").write_text(notebook(IMPORTS, *cells), encoding="utf-8")
-    rows = grade_files([tmp_path / "mine.ipynb"], Session(), 1)
-    return {row.exercise: row.status for row in rows}
+    run(tmp_path, "grade", "mine.ipynb", "-o", "g.csv")
+    return {row["exercise"]: row["status"] for row in table(tmp_path / "g.csv")}
 
 
 def test_a_pass_is_judged_again_when_its_helper_changes_and_a_timed_cell_is_an_answer(tmp_path):
@@ -214,8 +212,15 @@ def test_a_copy_from_an_earlier_release_is_graded_on_the_exercise_that_it_has(tm
     assert dropped.replaced_by not in found
 
 
-def test_given_code_runs_only_if_an_answer_needs_it():
-    needed = ["N = 4", "table = {}", "for k in range(N):\n    table[k] = k"]
-    spare = ["slow = model(N)", "for k in slow:\n    print(k, table)"]
-    statements = ast.parse("\n".join([*needed, *spare, "def answer():\n    return table"])).body
-    assert needless(statements, [*needed, *spare], ["answer"]) == set(spare)
+def test_an_attempt_that_never_ends_does_not_hide_a_later_one(tmp_path):
+    endless = "def blocks_for(n, threads):\n    import os\n    os._exit(3)"
+    assert statuses_of(tmp_path, endless, BLOCKS.solution)["01-blocks"] == PASS
+
+
+def test_an_old_and_a_new_copy_of_a_lesson_share_one_mark(tmp_path):
+    (dropped,) = [exercise for exercise in exercises_of("16", True) if exercise.replaced_by]
+    (successor,) = [exercise for exercise in exercises_of("16") if exercise.id == dropped.replaced_by]
+    for number, exercise in enumerate([dropped, successor], 101):
+        (tmp_path / f"ann_LATE_1_{number}_16.ipynb").write_text(notebook(exercise.solution, f'"{exercise.id}"'))
+    run(tmp_path, "grade", ".", "--scores", "s.csv")
+    assert [row["total"] for row in table(tmp_path / "s.csv")] == ["1"]

@@ -4,7 +4,7 @@ import nbformat
 import pytest
 from grading.classroom import EXAMPLE, example, notebook, run, table, zipped
 
-from gpucourse.grading import assignments, releasing
+from gpucourse.grading.homework import assignments, releasing
 
 WARPS = "def warps_in(blocks, threads):\n    return blocks * -(-threads // 32)"
 IN_CHINESE = "import os\nos.environ['GPUCOURSE_LANGUAGE'] = 'zh'"

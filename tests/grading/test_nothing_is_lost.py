@@ -1,29 +1,29 @@
 """No student and no mark is lost, whatever happens to the grader and whatever is in the folder."""
 
-import _thread
 import errno
-import json
 import os
-import subprocess
+import shutil
+import signal
 import sys
-import threading
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from grading.classroom import notebook, run, table
+from grading.classroom import notebook, run, table, write
 
-from gpucourse.grading import batch, handins, processes, sheet
-from gpucourse.grading.sheet import Row
+from gpucourse.grading.intake import notebooks
+from gpucourse.grading.marks import Row
+from gpucourse.grading.notebook_files import Unreadable
+from gpucourse.grading.reporting import sheet
 
 RIGHT = "def blocks_for(n, threads):\n    print('线程块')\n    return -(-n // threads)"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names and links")
 
 
-def endless(flag):
-    """It says which process it is, once it runs."""
-    return f"import os, time\nopen({str(flag)!r}, 'w').write(str(os.getpid()))\nwhile True:\n    time.sleep(0.1)"
+ENDLESS = "import time\nopen('begun', 'w').close()\nwhile True:\n    time.sleep(0.1)"
 
 
 def soon(condition):
@@ -33,63 +33,65 @@ def soon(condition):
         time.sleep(0.05)
 
 
-def has_ended(flag):
+def endless_one(grader):
+    """The process that has begun the endless loop, or None."""
+    for process in grader.children(recursive=True):
+        with suppress(psutil.Error):
+            if Path(process.cwd(), "begun").exists():
+                return process
+    return None
+
+
+def has_ended(process):
     try:
-        return psutil.Process(int(flag.read_text())).status() == psutil.STATUS_ZOMBIE
+        return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
 
 
-def has_begun(flag):
-    return flag.exists() and flag.read_text()
+LIKE_WINDOWS = "from gpucourse.grading.running import processes\nprocesses.START_METHOD = 'spawn'\n"
+GRADER = "import sys\nfrom gpucourse.cli import main\nsys.exit(main())"
 
 
-@pytest.fixture
-def like_windows(tmp_path_factory, monkeypatch):
-    """New processes have no fork, and a locale without Chinese."""
-    (folder := tmp_path_factory.mktemp("site") / "sitecustomize.py").write_text("import os\nvars(os).pop('fork', 0)")
-    for name, value in {"PYTHONPATH": folder.parent, "LC_ALL": "C", "PYTHONCOERCECLOCALE": 0, "PYTHONUTF8": 0}.items():
-        monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(batch, "Nursery", processes.Nursery)
-
-
-# Only the part of the grader that starts a worker, for the rest is slow to import.
-GRADER = """
-import pathlib, sys, threading
-from gpucourse.grading.processes import Limits, Nursery
-Nursery(None).run(pathlib.Path(sys.argv[1]), Limits(999), 999, threading.Event())
-"""
-
-
-@pytest.mark.parametrize("can_fork", [True, False])
-def test_a_killed_grader_takes_the_endless_loop_with_it(tmp_path, request, can_fork):
-    if not can_fork:
-        request.getfixturevalue("like_windows")
-    job = {"code": [endless(flag := tmp_path / "flag")], "lessons": [], "exercises": [], "skipped": []}
-    (tmp_path / "job.json").write_text(json.dumps(job | {"folder": "", "pictures": False}))
-    (tmp_path / "log.jsonl").touch()
-    (tmp_path / "work").mkdir()
-    with subprocess.Popen(
-        [sys.executable, "-c", GRADER, tmp_path], env=os.environ | {"TMPDIR": str(tmp_path)}
-    ) as grader:
-        soon(lambda: has_begun(flag) or grader.poll())
-        grader.kill()
-    soon(lambda: has_ended(flag))
-
-
-@pytest.mark.parametrize("can_fork", [True, False])
-def test_ctrl_c_keeps_the_finished_marks_and_the_earlier_sheet(tmp_path, request, can_fork):
-    if not can_fork:
-        request.getfixturevalue("like_windows")
-    for name, cells in {"a": [RIGHT], "b": [RIGHT, endless(flag := tmp_path / ".flag")], "c": [RIGHT]}.items():
+@pytest.fixture(params=["with fork", "like Windows"])
+def stuck_grader(tmp_path, request):
+    """It has finished `a`, and is in the loop of `b`. Windows has no fork, no confinement, and a locale without Chinese."""
+    for name, cells in {"a": [RIGHT], "b": [RIGHT, ENDLESS], "c": [RIGHT]}.items():
         (tmp_path / f"{name}.ipynb").write_text(notebook(*cells), encoding="utf-8")
     sheet.write(tmp_path / "g.csv", [Row("earlier", "", "", "")])
-    threading.Thread(target=lambda: soon(lambda: has_begun(flag)) or _thread.interrupt_main(), daemon=True).start()
-    run(tmp_path, "grade", ".", "-o", "g.csv", "--scores", "s.csv", "--cell-seconds", 999, status=130)
+    code, options, variables = GRADER, ["-o", "g.csv", "--scores", "s.csv", "--cell-seconds", "999", "--jobs", "1"], {}
+    if request.param == "like Windows":
+        code, options = LIKE_WINDOWS + code, [*options, "--trust"]
+        variables = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    (temporary := tmp_path / ".tmp").mkdir()
+    variables["TMPDIR"] = (
+        str(temporary) if len(str(temporary)) < 70 else tempfile.gettempdir()
+    )  # a socket's path is short
+    grader = psutil.Popen(
+        [sys.executable, "-c", code, "grade", ".", *options], cwd=tmp_path, env=os.environ | variables
+    )
+    soon(lambda: grader.poll() is not None or endless_one(grader))
+    yield grader, grader.children(recursive=True)
+    with suppress(psutil.Error):
+        grader.kill()
+
+
+def test_a_killed_grader_takes_all_its_processes_with_it(stuck_grader):
+    grader, processes = stuck_grader
+    assert endless_one(grader) in processes
+    grader.kill()
+    soon(lambda: all(map(has_ended, processes)))
+
+
+def test_ctrl_c_keeps_the_finished_marks_and_the_earlier_sheet(tmp_path, stuck_grader):
+    grader, processes = stuck_grader
+    for process in [grader, *processes]:  # as a terminal does
+        process.send_signal(signal.SIGINT)
+    assert grader.wait() == 130
     assert [(row["student"], row["total"]) for row in table(tmp_path / "s.csv")] == [("a", "1"), ("b", ""), ("c", "")]
     assert [row["file"] for row in table(tmp_path / "g.csv")] == ["earlier"]
     assert ["interrupted" in row["reason"] for row in table(tmp_path / "g.interrupted.csv")] == [False] * 4 + [True] * 2
-    soon(lambda: has_ended(flag))
+    soon(lambda: all(map(has_ended, processes)))
 
 
 @on_linux
@@ -106,10 +108,14 @@ def test_odd_links_and_names_each_get_a_row_and_all_other_files_are_listed(tmp_p
     assert sorted(totals.values()) == ["", "1", "1"] and totals["loop"] == ""
 
 
-def test_a_fault_in_grading_one_file_costs_no_other_its_marks(tmp_path):
-    garble = "open('../log.jsonl', 'a').write('x' * 9999 + '\\n')"
-    for name, cells in {"a": [RIGHT, garble], "b": [RIGHT]}.items():
-        (tmp_path / f"{name}.ipynb").write_text(notebook(*cells), encoding="utf-8")
+def test_a_fault_in_grading_one_file_costs_no_other_its_marks(tmp_path, monkeypatch):
+    def fills_the_disk(original, copy):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path, {"a/01.ipynb": notebook(RIGHT), "b.ipynb": notebook(RIGHT)})
+    monkeypatch.setattr(
+        shutil, "copyfile", lambda original, copy: original.name == "b.ipynb" or fills_the_disk(original, copy)
+    )
     printed = run(tmp_path, "grade", ".")
     assert "Grading it raised" in printed and "b.ipynb: 1 of 4" in printed
 
@@ -151,5 +157,5 @@ def test_an_unwritable_folder_is_tried_once(tmp_path, monkeypatch):
 )
 def test_what_a_file_is_instead_is_named(tmp_path, content, cause):
     (tmp_path / "a.ipynb").write_text(content)
-    with pytest.raises(handins.Unreadable, match=cause):
-        handins.read(tmp_path / "a.ipynb")
+    with pytest.raises(Unreadable, match=cause):
+        notebooks.read(tmp_path / "a.ipynb")

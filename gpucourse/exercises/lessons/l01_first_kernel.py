@@ -10,8 +10,8 @@ from gpucourse.exercises.budgets import (
     stores_per_thread,
 )
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
+from gpucourse.exercises.comparing import as_an_int
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import as_an_int
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
 from gpucourse.language import later
 

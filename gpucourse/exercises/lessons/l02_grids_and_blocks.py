@@ -10,8 +10,8 @@ from gpucourse.exercises.budgets import (
     stores_per_thread,
 )
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
+from gpucourse.exercises.comparing import difference
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import difference
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
 from gpucourse.language import later, tr
 
@@ -29,9 +29,9 @@ def grids(rng: Generator) -> Iterator[tuple[tuple[Pair, Pair], Pair]]:
 
 
 def same_pair(found: Any, expected: Pair, arguments: tuple[Any, ...]) -> str | None:
-    if isinstance(found, tuple | list) and any(isinstance(side, float) for side in found):
+    if isinstance(found, tuple | list | np.ndarray) and any(isinstance(side, float | np.floating) for side in found):
         return tr("It returns {found}, but a launch needs ints.", found=found)
-    return difference(tuple(found) if isinstance(found, list) else found, expected)
+    return difference(found, expected)
 
 
 def images(rng: Generator) -> Iterator[Case]:

@@ -12,9 +12,9 @@ from gpucourse.exercises.budgets import (
     stores_per_thread,
 )
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
+from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.kernel_judge import KernelJudge
-from gpucourse.exercises.plain_judges import brief
 from gpucourse.exercises.results import Outcome, wrong
 from gpucourse.exercises.setting import exercise, kernel_exercise, number_exercise
 from gpucourse.kernels.elementwise import invert
@@ -37,7 +37,7 @@ def warp_numbers(rng: Generator) -> Iterator[Case]:
 
 
 def judge_block_shape(answer: object, rng: Generator) -> Outcome:
-    sides = list(answer) if isinstance(answer, tuple | list) else []
+    sides = list(answer) if isinstance(answer, tuple | list | np.ndarray) and np.iterable(answer) else []
     if len(sides) != 2 or not all(isinstance(side, int | np.integer) and side > 0 for side in sides):
         return wrong(tr("The answer should be two whole numbers, (width, height), not {answer}.", answer=brief(answer)))
     width, height = map(int, sides)

@@ -11,8 +11,8 @@ from gpucourse.exercises.budgets import (
     occupancy_on,
 )
 from gpucourse.exercises.cases import Case, floats, junk
+from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import brief
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
 from gpucourse.language import later, tr
 from gpucourse.simt import Trace

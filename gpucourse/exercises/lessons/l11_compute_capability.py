@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from gpucourse.exercises.budgets import at_most
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
+from gpucourse.exercises.comparing import difference
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import difference
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
 from gpucourse.hardware import gpu, round_to
 from gpucourse.hardware.tables import rows

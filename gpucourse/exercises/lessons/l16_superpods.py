@@ -8,8 +8,9 @@ from numpy.random import Generator
 
 from gpucourse.collectives import Cluster, Link, Schedule, allreduce_by_levels, hccl, schedule
 from gpucourse.collectives.verifier import first_fault
+from gpucourse.exercises.calling import AnswerFailed, call_answer
+from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import AnswerFailed, brief, call_answer
 from gpucourse.exercises.results import Outcome, Verdict, wrong
 from gpucourse.exercises.schedule_judge import as_schedule
 from gpucourse.exercises.setting import exercise, function_exercise, number_exercise

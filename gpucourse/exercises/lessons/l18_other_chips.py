@@ -1,6 +1,6 @@
 """Exercises of lesson 18."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -11,8 +11,10 @@ from numpy.random import Generator
 from gpucourse.accelerators import Core, export, fuse, systolic
 from gpucourse.accelerators.cores import UNITS
 from gpucourse.accelerators.operands import Array
+from gpucourse.exercises.calling import AnswerFailed, apply
+from gpucourse.exercises.comparing import brief, difference
+from gpucourse.exercises.core_programs import record, replay
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import brief, difference
 from gpucourse.exercises.results import Outcome, Verdict, wrong
 from gpucourse.exercises.setting import exercise, function_exercise
 from gpucourse.exercises.verdict_texts import Said
@@ -45,17 +47,16 @@ def same_feed(found: Any, expected: Array, arguments: tuple[Any, ...]) -> str | 
 
 
 def judge_overlap(answer: Any, rng: Generator) -> Outcome:
-    if not callable(answer) or hasattr(answer, "py_func"):
-        return wrong(Said.NEEDS_A_FUNCTION())
     cores = []
     for size in (4096, 5121):  # the second leaves a last tile of one value
         a, b = rng.uniform(1, 2, (2, size)).astype(np.float32)
-        core, out, expected = Core(), np.full(size, np.nan, np.float32), a * b
+        out, expected = np.full(size, np.nan, np.float32), a * b
         given = counted(size, "value")
         try:
-            answer(core, a, b, out)
-        except Exception as error:
-            return wrong(Said.RAISED(given=given, error=type(error).__name__, message=error))
+            capacities, commands, (_, _, out) = apply(answer, record, a, b, out)
+        except AnswerFailed as failure:
+            return wrong(failure.args[0])
+        core = replay(capacities, commands, [a, b, np.empty_like(a)])
         if (bad := np.flatnonzero(~np.isclose(out, expected))).size:
             i = bad[0]
             fault = tr(
@@ -109,7 +110,7 @@ def fused_graphs(rng: Generator) -> Iterator[tuple[tuple[Any, ...], set[str]]]:
 
 
 def same_names(found: Any, expected: set[str], arguments: tuple[Any, ...]) -> str | None:
-    if not isinstance(found, set | frozenset | list | tuple) or not all(isinstance(name, str) for name in found):
+    if not isinstance(found, Set | list | tuple | np.ndarray) or not all(isinstance(name, str) for name in found):
         return tr("It returns {found}, and should return a set of names.", found=brief(found))
     if missing := sorted(expected - set(found)):
         return tr("`{name}` is needed after its kernel has ended, but it is not stored.", name=missing[0])

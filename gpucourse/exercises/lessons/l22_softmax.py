@@ -18,8 +18,8 @@ from gpucourse.exercises.budgets import (
     shared_bytes,
 )
 from gpucourse.exercises.cases import Case, blocks_for, junk
+from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import brief
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
 from gpucourse.language import tr
 

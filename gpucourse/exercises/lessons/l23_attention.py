@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpucourse.exercises.budgets import Budget, at_most, global_accesses
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
+from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import brief
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
 from gpucourse.language import tr
 from gpucourse.views.traces.tile_sweep import tile_sweep

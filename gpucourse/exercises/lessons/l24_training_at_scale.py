@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
-from gpucourse.exercises.plain_judges import brief
 from gpucourse.exercises.schedule_judge import Trial
 from gpucourse.exercises.setting import function_exercise, schedule_exercise
 from gpucourse.language import tr

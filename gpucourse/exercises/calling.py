@@ -1,0 +1,81 @@
+"""Call an answer that is a plain function. It may be in this process, or in a hand-in's."""
+
+import copy
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from itertools import chain, islice, repeat
+from typing import Any
+
+from gpucourse.exercises.comparing import brief
+from gpucourse.exercises.verdict_texts import Said
+
+MAX_ITEMS = 1_000_000  # of a generator, which may be endless
+
+
+class AnswerFailed(Exception):
+    """The learner's function could not be called, or raised. The message says where."""
+
+
+class RemoteFunction(ABC):
+    """Stands for a function in another process."""
+
+    parameter_names: list[str]
+
+    @abstractmethod
+    def apply(self, caller: Callable[..., Any], *arguments: object) -> Any:
+        """Run `caller(function, *arguments)` there, and return a copy of its result."""
+
+    def __call__(self, *arguments: object) -> Any:
+        return call_answer(self, *arguments)
+
+
+def apply(answer: Any, caller: Callable[..., Any], *arguments: object) -> Any:
+    """Run `caller(answer, *arguments)` in the process that the answer is in."""
+    if not callable(answer) or hasattr(answer, "py_func"):
+        raise AnswerFailed(Said.NEEDS_A_FUNCTION())
+    if isinstance(answer, RemoteFunction):
+        return answer.apply(caller, *arguments)
+    return caller(answer, *copy.deepcopy(arguments))
+
+
+def call_answer(answer: Any, *arguments: object) -> Any:
+    return apply(answer, _call, *arguments)
+
+
+def result_or_failure(answer: Any, *arguments: object) -> Any:
+    """Judges try every case before they compare any, so that a function cannot tell which of its results was wrong."""
+    try:
+        return call_answer(answer, *arguments)
+    except AnswerFailed as failure:
+        return failure
+
+
+def _call(answer: Any, *arguments: object) -> Any:
+    given = named_arguments(answer, arguments)  # before the answer can change them
+    try:
+        result = answer(*arguments)
+        return items_of(result) if isinstance(result, Iterator) else result
+    except Exception as error:
+        fields = {"given": given, "error": type(error).__name__, "message": error}
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        if not frames:
+            raise AnswerFailed(Said.RAISED(**fields)) from None
+        raise AnswerFailed(Said.RAISED_ON_LINE(**fields, number=frames[0].lineno, source=frames[0].line)) from None
+
+
+def items_of(iterator: Iterator[Any]) -> list[Any]:
+    return list(islice(iterator, MAX_ITEMS))
+
+
+def parameter_names(answer: object) -> list[str]:
+    if isinstance(answer, RemoteFunction):
+        return answer.parameter_names
+    code = getattr(answer, "__code__", None)
+    return list(code.co_varnames[: code.co_argcount]) if code else []
+
+
+def named_arguments(answer: object, arguments: tuple[object, ...]) -> str:
+    """Such as `n = 10, threads = 4`."""
+    labels = chain((f"{name} = " for name in parameter_names(answer)), repeat(""))
+    return ", ".join(label + brief(value) for label, value in zip(labels, arguments, strict=False))

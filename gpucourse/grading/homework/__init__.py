@@ -1,0 +1,1 @@
+"""An instructor's own notebook: load it, try it, and make the students' copy."""

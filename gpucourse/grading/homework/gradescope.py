@@ -1,0 +1,85 @@
+"""`assign --gradescope`: an autograder that carries this package, since no index has it."""
+
+import io
+import re
+import shlex
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import metadata
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from gpucourse.grading.homework.assignments import Assignment
+from gpucourse.language import VARIABLE, language
+
+SIGNATURE = b"gpucourse assign"
+# The image's own Python may be too old, so uv finds or fetches the instructor's version.
+SETUP = """#!/usr/bin/env bash
+set -euo pipefail
+cd "${{AUTOGRADER:-/autograder}}/source"
+python3 -m pip --version || (apt-get update && apt-get install -y python3-pip)
+python3 -m pip install --target installer uv
+export UV_PYTHON_INSTALL_DIR="$PWD/pythons"  # where a hand-in that runs as another user can read it
+installer/bin/uv venv --python {python} environment
+installer/bin/uv pip install --python environment/bin/python --compile-bytecode --requirement requirements.txt
+environment/bin/python -m compileall -q gpucourse
+# Fail now, and not at the first hand-in, if your own solutions do not pass here.
+PYTHONPATH="$PWD" environment/bin/python -m gpucourse.grading.autograder {notebook}
+"""
+RUN = """#!/usr/bin/env bash
+set -euo pipefail
+cd "${{AUTOGRADER:-/autograder}}/source"
+export PYTHONPATH="$PWD" {variable}={language}
+# With `all` before the last word, the feedback quotes hidden cases too. With `visible`, it does not.
+# The last word says when students see their marks. With `visible`, they can probe the hidden cases.
+exec environment/bin/python -m gpucourse.grading.autograder {notebook} \\
+    ../submission ../results/results.json {cases} after_published
+"""
+
+
+def autograder_zip(assignment: Assignment, shows_hidden: bool) -> bytes:
+    fields = {
+        "notebook": shlex.quote(f"homework/{assignment.path.name}"),
+        "python": "{}.{}".format(*sys.version_info),
+        "variable": VARIABLE,
+        "language": language(),
+        "cases": "all" if shows_hidden else "visible",
+    }
+    scripts = {"setup.sh": SETUP.format(**fields).encode(), "run_autograder": RUN.format(**fields).encode()}
+    contents = scripts | {"requirements.txt": "".join(_requirements()).encode()}
+    for file in (assignment.path, *assignment.companions):
+        contents[f"homework/{file.relative_to(assignment.path.parent).as_posix()}"] = file.read_bytes()
+    for package in ("gpucourse", "gpucourse.data"):  # in a clone, the data lie outside the package's folder
+        contents.update(_contents(files(package), package.replace(".", "/")))
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.comment = SIGNATURE
+        for name, content in contents.items():
+            entry = zipfile.ZipInfo(name)
+            entry.create_system, entry.external_attr = 3, (0o100755 if name in scripts else 0o100644) << 16  # Unix
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def is_ours(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.comment == SIGNATURE
+    return False
+
+
+def _requirements() -> Iterator[str]:
+    """The versions that are installed here, so that the marks are the same there."""
+    needed = {re.split(r"[^\w.-]", line)[0] for line in metadata.requires("gpucourse") or () if "extra ==" not in line}
+    for name in sorted(needed - {"jupyterlab"}):
+        with suppress(metadata.PackageNotFoundError):
+            yield f"{name}=={metadata.version(name)}\n"
+
+
+def _contents(folder: Traversable, name: str) -> Iterator[tuple[str, bytes]]:
+    for item in sorted(folder.iterdir(), key=lambda item: item.name):
+        if item.is_file():
+            yield f"{name}/{item.name}", item.read_bytes()
+        elif item.name not in ("__pycache__", "notebooks"):
+            yield from _contents(item, f"{name}/{item.name}")

@@ -1,0 +1,55 @@
+"""What passes between the stages: the exercises that are set, and a row for each file and exercise."""
+
+from typing import Any, NamedTuple
+
+INTERRUPTED = "interrupted"  # the cause, for a file that Ctrl+C left unfinished
+
+
+class Task(NamedTuple):
+    """All that is known of an exercise outside the judge."""
+
+    id: str
+    answer: str
+    starter: str
+    points: float
+    replaced_by: str = ""
+
+
+class Outline(NamedTuple):
+    """What the grader knows of a homework. The solutions and the cases stay with the judge.
+
+    `handouts` are the files that students are given, and `secrets` the others that it read: all from its `folder`.
+    """
+
+    tasks: tuple[Task, ...]
+    given: tuple[str, ...]  # the code cells of the students' copy
+    folder: str
+    handouts: tuple[str, ...]
+    secrets: tuple[str, ...]
+
+    @classmethod
+    def from_json(cls, parts: list[Any]) -> "Outline":
+        tasks, given, folder, handouts, secrets = parts
+        return cls(tuple(Task(*task) for task in tasks), tuple(given), folder, tuple(handouts), tuple(secrets))
+
+    @property
+    def points(self) -> float:
+        return sum(task.points for task in self.tasks)
+
+
+class Row(NamedTuple):
+    """`status` is passed, failed, not attempted, or error. A row with no `exercise` is about the whole file."""
+
+    file: str
+    exercise: str
+    status: str
+    reason: str
+    cause: str = ""  # codes by which like faults are grouped. This and the rest are not columns of the sheet
+    points: float = 0
+    out_of: float = 0
+    picture: bytes = b""  # a PNG of what failed, if one was asked for
+    replaced_by: str = ""  # an exercise and its successor share one mark
+
+
+def trouble(file: str, reason: str, cause: str = "") -> Row:
+    return Row(file, "", "error", reason, cause)

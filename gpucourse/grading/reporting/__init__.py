@@ -1,0 +1,1 @@
+"""Write the marks: sheets, feedback pages, the gradebook and the summary."""
