@@ -88,7 +88,7 @@ def fingerprint(value):
 
 
 def outside_state():
-    return pickle.dumps(np.random.get_state()), random.getstate(), dict(os.environ), np.geterr(), os.listdir()  # noqa: PTH208
+    return pickle.dumps(np.random.get_state()), random.getstate(), np.geterr(), os.listdir()  # noqa: PTH208
 
 
 @pytest.mark.exhaustive

@@ -92,11 +92,13 @@ class CanvasNames:
         students = {reading.student for file in inside for reading in self._plausible(file)[:1]}
         if len(students) > 1:
             return False
-        folder = PurePosixPath(path).parent
-        beside = (file for file in self._files if not is_zip(file) and PurePosixPath(file).parent == folder)
+        folder, names = PurePosixPath(path).parent, {reading.student.name for reading in self._plausible(path)}
+        beside = {file: self._plausible(file) for file in self._files if PurePosixPath(file).parent == folder}
+        has_files_beside = any(readings and not is_zip(file) for file, readings in beside.items())
+        has_classmates = any(reading.student.name not in names for readings in beside.values() for reading in readings)
         if path in self._named:
-            return not students and any(map(self._plausible, beside))
-        return not students or any(map(self._plausible, beside))
+            return has_files_beside and not students
+        return has_files_beside or (has_classmates and not students)
 
     def _settled(self) -> list[Owner]:
         return [readings[0] for readings in self._readings.values() if len(readings) == 1]

@@ -105,7 +105,8 @@ class _KernelPacker(Packer):
             return ["module", value.__name__, self._members(value)]
         if isinstance(value, EnumType):
             members: dict[str, Enum] = dict(value.__members__)
-            return ["enum", value.__name__, {name: self.pack(member.value) for name, member in members.items()}]
+            values = {name: self.pack(member.value) for name, member in members.items()}
+            return ["enum", value.__name__, values, issubclass(value, int)]
         if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
             return ["named tuple class", value.__name__, value._fields, self.pack(value.__new__.__defaults__)]
         if function := python_function(value):
@@ -199,8 +200,9 @@ class _KernelUnpacker(Unpacker):
                 module = ModuleType(name)
                 vars(module).update({key: self.unpack(value) for key, value in members.items() if key[:2] != "__"})
                 return module
-            case ["enum", name, members]:
-                return Enum(name, {key: self.unpack(value) for key, value in members.items()})
+            case ["enum", name, members, is_int]:
+                values = {key: self.unpack(value) for key, value in members.items()}
+                return Enum(name, values, type=int if is_int else None)
             case ["named tuple class", name, fields, defaults]:
                 return namedtuple(name, fields, defaults=self.unpack(defaults))
             case ["plain function", name, module_name]:
