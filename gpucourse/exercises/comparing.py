@@ -18,6 +18,7 @@ from gpucourse.language import tr
 TOLERANCE = 1e-9  # relative
 FLOAT32_TOLERANCE = 1e-6
 ZERO_TOLERANCE = 1e-12  # absolute, since nothing but 0 is relatively close to 0
+SHORT = 40  # characters, up to which a sequence is quoted whole
 SEQUENCES = (list, tuple, range, deque, ValuesView, np.ndarray)
 
 
@@ -50,6 +51,8 @@ def difference(found: Any, expected: Any, arguments: tuple[Any, ...] = ()) -> st
     mismatch = _mismatch(found, expected, "")
     if mismatch is None:
         return None
+    if mismatch.path and _is_short(found) and _is_short(expected):
+        return Said.RETURNS_OTHER(found=brief(found), expected=brief(expected))
     if mismatch.path:
         return Said.ELEMENT_DIFFERS(
             found=brief(mismatch.found), position=mismatch.path, expected=brief(mismatch.expected)
@@ -57,6 +60,10 @@ def difference(found: Any, expected: Any, arguments: tuple[Any, ...] = ()) -> st
     if isinstance(expected, np.ndarray) and expected.ndim:
         return Said.NEEDS_AN_ARRAY(found=brief(mismatch.found), shape=expected.shape)
     return Said.RETURNS_OTHER(found=brief(mismatch.found), expected=brief(expected))
+
+
+def _is_short(value: object) -> bool:
+    return isinstance(value, list | tuple) and len(repr(value)) <= SHORT
 
 
 def as_an_int(found: Any, expected: int, arguments: tuple[Any, ...] = ()) -> str | None:

@@ -252,8 +252,8 @@ WRONG = {
         ((" and error <= budget", ""), "the worst value has an error"),
     ],
     "11-keep-bits": [
-        (("fraction_bits + 1", "fraction_bits"), "at position"),
-        (("np.round", "np.trunc"), "at position"),
+        (("fraction_bits + 1", "fraction_bits"), "It gives .* at"),
+        (("np.round", "np.trunc"), "It gives .* at"),
     ],
     "14-reduce-scatter": [
         ((", reduce=True", ""), "^values: .*copies chunk 3 over"),

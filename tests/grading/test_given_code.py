@@ -21,6 +21,7 @@ from gpucourse.workbook import code_of, find_lesson
 
 GIVEN = [
     "N = 4",
+    "SIZES = {'a': 1}",
     "table = [0]",
     "def grow():\n    table.append(N)",
     "def show(x):\n    x.append(9)",
@@ -39,6 +40,10 @@ OWN = [
     "N = 2",
     "table = [7]",
     "def mine():\n    table.append(3)",
+    "def mine(calls=[]):\n    calls.append(1)\n    return len(calls)\ndef answer():\n    return mine()",
+    "def mine():\n    grow.calls = 1\ndef answer():\n    return hasattr(grow, 'calls')",
+    "def print(x):\n    table.append(6)",
+    "def mine():\n    SIZES.clear()\ndef answer():\n    return SIZES",
     "print = lambda x: table.append(5)",
     "def answer():\n    return table",
     "def answer():\n    return N, other",
@@ -71,7 +76,7 @@ def test_an_answer_cannot_tell_that_statements_were_left_out(insertions):
 
 def test_what_no_answer_needs_is_left_out():
     statements = statements_of([*GIVEN, "def answer():\n    return N"])
-    assert needless(statements, GIVEN, ["answer"]) == set(GIVEN) - {GIVEN[0], GIVEN[2], GIVEN[3]}
+    assert needless(statements, GIVEN, ["answer"]) == set(GIVEN) - {*GIVEN[:2], *GIVEN[3:5]}
 
 
 def fingerprint(value):

@@ -6,8 +6,8 @@ A lesson's experiments and pictures take nearly all of its time. Leaving one out
    a function that it names, reads or binds it. It never changes what a module, a function or a constant holds.
    `tests/grading/test_given_code.py` runs every statement of every lesson to hold that.
 2. A name is live if it is an answer's, or if a statement that runs mentions it. All of the learner's statements run. So
-   does each of the lesson's that binds a live name, or mentions one whose value could change. What is left can
-   therefore change nothing that is live.
+   does each of the lesson's that binds a live name, or mentions one whose value could change: data, or a function of the
+   learner's that may keep state. What is left can therefore change nothing that is live.
 3. The learner's code can reach the notebook's state only through the names that it mentions. Where it has any other way,
    such as `globals()`, a magic or a module of its own, nothing is left out.
 
@@ -29,8 +29,9 @@ PLAIN_MODULES = re.compile(
     r"(gpucourse|numpy|numba|pandas|matplotlib|ml_dtypes|math|cmath|fractions|itertools|collections|statistics)\b"
 )
 REFLECTION = re.compile(
-    r"globals|locals|vars|dir|eval|exec|query|getattr|get_ipython|open|sys|os|__\w+__|f_(back|globals|locals)"
+    r"globals|locals|vars|dir|eval|exec|query|[gs]etattr|get_ipython|open|sys|os|__\w+__|f_(back|globals|locals)"
 )
+STATE_IN_A_LIBRARY = re.compile(r"random|\.set")
 CPP_CELL = "get_ipython().run_cell_magic('cpp',"
 
 
@@ -56,7 +57,7 @@ class Mentions:
                 self._read_by_function.setdefault(statement.name, set()).update(mentioned)
 
     def of(self, statement: ast.stmt) -> set[str]:
-        return self.through_functions(names_read_by(statement) | names_bound_by(statement) | _cpp_kernels(statement))
+        return self.through_functions(names_read_by(statement) | names_bound_by(statement))
 
     def through_functions(self, names: Iterable[str]) -> set[str]:
         found, waiting = set(), list(names)
@@ -76,7 +77,9 @@ def needless(statements: Sequence[ast.stmt], given: Collection[str], answers: Co
     if any(map(_could_reach_anything, own)):
         return set()
     mentions = Mentions(statements)
-    changeable = set(answers).union(*map(_bound_with_cpp, own), changeable_names(lessons.values()))
+    changeable = changeable_names(statements).union(*map(names_bound_by, filter(_may_keep_state, own)))
+    if any(map(_may_change_a_table, own)):
+        changeable = changeable.union(*map(names_bound_by, filter(_sets_a_table, statements)))
     live = mentions.through_functions(answers).union(*map(mentions.of, own))
     waiting = {text: mentions.of(statement) for text, statement in lessons.items() if not always_runs(statement)}
     while needed := [text for text, mentioned in waiting.items() if mentioned & changeable & live]:
@@ -100,31 +103,61 @@ def _is_magic(statement: ast.stmt) -> bool:
 
 
 def _sets_constants(statement: ast.stmt) -> bool:
-    """Such as `RANKS, SIZE = 8, 1024`."""
-    literal = ast.Constant | ast.Tuple | ast.Load | ast.BinOp | ast.operator
-    return (
-        isinstance(statement, ast.Assign)
-        and not names_read_by(statement)
-        and all(isinstance(part, literal) for part in ast.walk(statement.value))
+    """Such as `RANKS, SIZE = 8, 1024`, or a Link, which is frozen."""
+    match statement:
+        case ast.Assign(targets, value) if not any(isinstance(target, ast.Subscript) for target in targets):
+            if isinstance(value, ast.Call) and ast.unparse(value.func) == "Link":
+                return all(map(_is_literal, [*value.args, *(keyword.value for keyword in value.keywords)]))
+            return _is_literal(value) or _sets_a_table(statement)
+    return False
+
+
+def _is_literal(value: ast.expr) -> bool:
+    return all(
+        isinstance(part, ast.Constant | ast.Tuple | ast.Load | ast.BinOp | ast.operator) for part in ast.walk(value)
     )
 
 
-def _cpp_kernels(statement: ast.stmt) -> set[str]:
-    """Any name before a bracket in a %%cpp cell may be a kernel that it binds."""
-    is_cpp = _is_magic(statement) and ast.unparse(statement).startswith(CPP_CELL)
-    return set(re.findall(r"(\w+) *\(", ast.unparse(statement).removeprefix(CPP_CELL))) if is_cpp else set()
+def _sets_a_table(statement: ast.stmt) -> bool:
+    """Such as `BYTES = {"FP32": 4}`. A lesson never changes one, but a learner may."""
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Dict(values=values)):
+            return name.isupper() and all(map(_is_literal, values))
+    return False
 
 
-def _bound_with_cpp(statement: ast.stmt) -> set[str]:
-    return names_bound_by(statement) | _cpp_kernels(statement)
+def _may_change_a_table(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.FunctionDef) and statement.decorator_list and not _may_keep_state(statement):
+        return False  # a kernel
+    for node in ast.walk(statement):
+        match node:
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign(op=ast.BitOr()):
+                return True
+            case ast.Attribute(attr="clear" | "pop" | "popitem" | "setdefault" | "update"):
+                return True
+    return False
+
+
+def _may_keep_state(statement: ast.stmt) -> bool:
+    """Whether a call of the learner's definition could change the next one, other than through a name."""
+    if not isinstance(statement, ast.FunctionDef):
+        return isinstance(statement, ast.ClassDef)
+    defaults = filter(None, [*statement.args.defaults, *statement.args.kw_defaults])
+    return (
+        any(not ast.unparse(decorator).startswith("cuda.jit") for decorator in statement.decorator_list)
+        or any(not isinstance(default, ast.Constant) for default in defaults)
+        or bool(STATE_IN_A_LIBRARY.search(ast.unparse(statement)))
+    )
 
 
 def _could_reach_anything(statement: ast.stmt) -> bool:
-    if _cpp_kernels(statement):
+    if ast.unparse(statement).startswith(CPP_CELL):
         return False
     used = set(names_read_by(statement))
     for node in ast.walk(statement):
         match node:
+            case ast.Attribute(ctx=ast.Store() | ast.Del()):  # perhaps of a module or a function
+                return True
             case ast.Attribute(attr=name):
                 used.add(name)
             case ast.Import(aliases) if not all(PLAIN_MODULES.match(alias.name) for alias in aliases):
