@@ -18,6 +18,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+collect_ignore = ["gpucourse/grading/running/preload.py"]  # importing it makes this process a fork server's
+
 # The docstring examples that need an optional package. CI has each in one of its two environments.
 EXTRAS = {"gpucourse.collectives.mpi.": "mpi4py", "gpucourse.sm.compiler.": "numba_cuda"}
 

@@ -11,13 +11,13 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from cuda_cpp.twins import LAUNCHES, Launch, fresh_arguments, traced, twin_of  # noqa: E402
+from cpp.twins import LAUNCHES, Launch, fresh_arguments, traced, twin_of  # noqa: E402
 
-from gpucourse.cuda_cpp.kernels import parsed  # noqa: E402
+from gpucourse.frontends.cpp.kernels import parsed  # noqa: E402
 
-MOST_RATIO, MOST_PARSE_SECONDS = 1.5, 1.0
+MAX_RATIO, MAX_PARSE_SECONDS = 1.5, 1.0
 RUN_SECONDS, RUNS = 1.0, 3
-MOST_SIZE = 65_535  # a grid can be no higher
+MAX_SIZE = 65_535  # a grid can be no higher
 
 
 def seconds_to_run(kernel: Any, launch: Launch) -> float:
@@ -40,7 +40,7 @@ def launch_of_a_second(kernel: Any) -> Launch:
     size = 4
     while (seconds := seconds_to_run(kernel, LAUNCHES[kernel](size))) < RUN_SECONDS / 6:
         size *= 4
-    return LAUNCHES[kernel](min(round(size * RUN_SECONDS / seconds), MOST_SIZE))
+    return LAUNCHES[kernel](min(round(size * RUN_SECONDS / seconds), MAX_SIZE))
 
 
 def main(names: list[str]) -> int:
@@ -58,11 +58,11 @@ def main(names: list[str]) -> int:
         in_python, in_cpp = map(min, zip(*pairs, strict=True))
         ratios.append(in_cpp / in_python)
         print(f"{name:16} {parses[-1]:5.2f} s {in_python:5.2f} s {in_cpp:5.2f} s  {ratios[-1]:5.2f}", flush=True)
-    print(f"slowest parse: {max(parses):.2f} s (target: {MOST_PARSE_SECONDS:g} s); the first also loads libclang")
+    print(f"slowest parse: {max(parses):.2f} s (target: {MAX_PARSE_SECONDS:g} s); the first also loads libclang")
     print(
-        f"ratio: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f} (target: {MOST_RATIO})"
+        f"ratio: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f} (target: {MAX_RATIO})"
     )
-    return int(max(parses) > MOST_PARSE_SECONDS or max(ratios) > MOST_RATIO)
+    return int(max(parses) > MAX_PARSE_SECONDS or max(ratios) > MAX_RATIO)
 
 
 if __name__ == "__main__":

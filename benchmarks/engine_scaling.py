@@ -12,8 +12,8 @@ import numpy as np
 from gpucourse import trace
 from gpucourse.kernels import elementwise, reductions
 
-MOST_GROWTH = 12
-MOST_MEGABYTES = 400
+MAX_GROWTH = 12
+MAX_MEGABYTES = 400
 THREADS = reductions.THREADS
 
 
@@ -40,8 +40,8 @@ def main() -> int:
             f"{name}: {410 * THREADS:,} threads {small:.3f} s, ten times as many {large:.3f} s: {growths[-1]:.1f} times"
         )
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"peak memory of the whole process: {megabytes:.0f} MB (targets: {MOST_GROWTH} times, {MOST_MEGABYTES} MB)")
-    return int(max(growths) > MOST_GROWTH or megabytes > MOST_MEGABYTES)
+    print(f"peak memory of the whole process: {megabytes:.0f} MB (targets: {MAX_GROWTH} times, {MAX_MEGABYTES} MB)")
+    return int(max(growths) > MAX_GROWTH or megabytes > MAX_MEGABYTES)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from gpucourse.workbook import find_lesson, fresh_copy
+from gpucourse.course.workbook import find_lesson, fresh_copy
 
 HAND_INS, TARGET_SECONDS = 40, 40
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hw1.ipynb"

@@ -12,7 +12,7 @@ import nbformat
 import psutil
 from nbclient import NotebookClient
 
-from gpucourse.workbook import find_lesson, fresh_copy, lessons
+from gpucourse.course.workbook import find_lesson, fresh_copy, lessons
 
 SECONDS, MEGABYTES, MEGABYTES_FROM_20 = 20, 330, 400
 PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')))"

@@ -19,8 +19,8 @@ from other_peoples import llm_c, samples, sgemm
 from other_peoples.cases import Array, Case
 
 from gpucourse import HazardWarning, KernelError, cpp, hardware, trace
-from gpucourse.cuda_cpp.kernels import CppKernel, kernels_in, parsed
-from gpucourse.cuda_cpp.parsing import Source
+from gpucourse.frontends.cpp.kernels import CppKernel, kernels_in, parsed
+from gpucourse.frontends.cpp.parsing import Source
 from gpucourse.simt.tracing import DEFAULT_GPU
 
 # Of each value plus the mean size of all, which covers the sums that cancel. Integers must be exact.

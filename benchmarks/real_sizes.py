@@ -12,7 +12,7 @@ import numpy as np
 from gpucourse import trace
 from gpucourse.kernels import attention, matmul
 
-MOST_WHOLE_RUNS = 3  # at 512 x 512, for an estimate at 4096 x 4096
+MAX_WHOLE_RUNS = 3  # at 512 x 512, for an estimate at 4096 x 4096
 rng = np.random.default_rng(0)
 
 
@@ -42,9 +42,9 @@ def main() -> int:
         ratios.append(estimate / small)
         print(
             f"{kernel.py_func.__name__}: whole at 1024 {large:.1f} s; estimated at 4096 {estimate:.2f} s, "
-            f"or {ratios[-1]:.1f} whole runs at 512 (target {MOST_WHOLE_RUNS})"
+            f"or {ratios[-1]:.1f} whole runs at 512 (target {MAX_WHOLE_RUNS})"
         )
-    return int(max(ratios) > MOST_WHOLE_RUNS)
+    return int(max(ratios) > MAX_WHOLE_RUNS)
 
 
 if __name__ == "__main__":

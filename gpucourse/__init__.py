@@ -19,15 +19,18 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
+
 if TYPE_CHECKING:
-    from gpucourse.backend import which_backend
-    from gpucourse.cuda_cpp.kernels import cpp
-    from gpucourse.device_query import devices
+    from gpucourse.course.progress import progress
     from gpucourse.exercises import check, hint, solution
     from gpucourse.hardware import gpu
-    from gpucourse.simt import HazardWarning, KernelError, trace
+    from gpucourse.runtime.backend import which_backend
+    from gpucourse.runtime.cpp_kernels import cpp
+    from gpucourse.runtime.device_query import devices
+    from gpucourse.runtime.tracing import trace
+    from gpucourse.simt import HazardWarning, KernelError
     from gpucourse.sm import advise, occupancy, roofline, timeline
-    from gpucourse.standing import progress
     from gpucourse.views import explore, figures, show
 
     cuda: Any
@@ -54,37 +57,30 @@ __all__ = [
     "which_backend",
 ]
 
-_HOMES = {
-    "HazardWarning": "simt",
-    "KernelError": "simt",
-    "advise": "sm",
-    "check": "exercises",
-    "cpp": "cuda_cpp.kernels",
-    "devices": "device_query",
-    "explore": "views",
-    "progress": "standing",
-    "figures": "views",
-    "gpu": "hardware",
-    "hint": "exercises",
-    "occupancy": "sm",
-    "roofline": "sm",
-    "show": "views",
-    "solution": "exercises",
-    "timeline": "sm",
-    "trace": "simt",
-    "which_backend": "backend",
-}
+_find_lazily, _, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "course.progress": ["progress"],
+        "exercises": ["check", "hint", "solution"],
+        "hardware": ["gpu"],
+        "runtime.backend": ["which_backend"],
+        "runtime.cpp_kernels": ["cpp"],
+        "runtime.device_query": ["devices"],
+        "runtime.tracing": ["trace"],
+        "simt": ["HazardWarning", "KernelError"],
+        "sm": ["advise", "occupancy", "roofline", "timeline"],
+        "views": ["explore", "figures", "show"],
+    },
+)
 
 
 def __getattr__(name: str) -> Any:
     if name == "cuda":
-        return import_module("gpucourse.startup").load_cuda()
+        return import_module("gpucourse.runtime.startup").load_cuda()
     if name in ("trace", "cpp"):
-        # Whoever traces is about to write a kernel, perhaps with `from numba import cuda`.
-        import_module("gpucourse.startup").choose_if_in_time()
-    if name in _HOMES:
-        return getattr(import_module(f"gpucourse.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'gpucourse' has no attribute {name!r}")
+        # Whoever traces may be about to write a kernel, with `from numba import cuda`.
+        import_module("gpucourse.runtime.startup").choose_if_in_time()
+    return _find_lazily(name)
 
 
 def __dir__() -> list[str]:
@@ -92,7 +88,7 @@ def __dir__() -> list[str]:
 
 
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
-    import_module("gpucourse.cuda_cpp.magic").register(_shell)
+    import_module("gpucourse.runtime.magic").register(_shell)
 if os.environ.get("GPUCOURSE_BACKEND", "").strip().casefold() == "warp":
     # At once, so that `import gpucourse` is all that existing numba.cuda code has to add.
-    import_module("gpucourse.startup").load_cuda()
+    import_module("gpucourse.runtime.startup").load_cuda()

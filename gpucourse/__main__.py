@@ -1,6 +1,6 @@
 import sys
 
-from gpucourse.cli import main
+from gpucourse.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

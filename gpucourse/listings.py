@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpucourse.device_query import Unavailable, opencl_devices, pyopencl
 from gpucourse.hardware.tables import DATA
-from gpucourse.language import later, tr
-from gpucourse.spelling import choose
+from gpucourse.runtime.device_query import Unavailable, opencl_devices, pyopencl
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import choose
 
 __all__ = ["Unavailable", "add_with_opencl", "listing"]
 

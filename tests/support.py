@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from gpucourse import HazardWarning, cuda, trace
-from gpucourse.cuda_cpp.magic import define_kernels
+from gpucourse.runtime.magic import define_kernels
 
 _cells = count()
 

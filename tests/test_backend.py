@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from support import run_python
 
-from gpucourse import backend
+from gpucourse.runtime import backend
 
 no_driver = pytest.mark.skipif(backend.load_driver() is not None, reason="this machine has an NVIDIA driver")
 LAUNCH = """
@@ -29,8 +29,8 @@ def test_with_no_driver_the_simulator_runs_and_says_why(before):
 @no_driver
 def test_a_driver_that_cannot_launch_falls_back_with_one_line():
     done = run_python(f"""
-    import gpucourse.backend
-    gpucourse.backend.load_driver = object
+    import gpucourse.runtime.backend
+    gpucourse.runtime.backend.load_driver = object
     from gpucourse import cuda, which_backend{LAUNCH}""")
     assert done.stdout.startswith("[7.0, 7.0]")
     assert len(done.stderr.splitlines()) == 1

@@ -5,8 +5,8 @@ import nbformat
 import pytest
 from jupyterlab.labapp import LabApp
 
-from gpucourse.cli import main
-from gpucourse.workbook import lessons
+from gpucourse.cli.main import main
+from gpucourse.course.workbook import lessons
 
 
 def test_copy_clears_the_outputs(tmp_path):

@@ -5,9 +5,10 @@ import sys
 import pytest
 from support import need, tool
 
-from gpucourse import backend, devices
-from gpucourse.cli import main
-from gpucourse.device_query import FoundDevice
+from gpucourse import devices
+from gpucourse.cli.main import main
+from gpucourse.runtime import backend
+from gpucourse.runtime.device_query import FoundDevice
 
 # A stand-in with the signatures of cuda.h, so that the calls cross a real C boundary.
 DRIVER = r"""

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpucourse import kernels, trace
-from gpucourse.numba_adapter.kernels import options_of
+from gpucourse.frontends.numba.adapter.kernels import options_of
 
 rng = np.random.default_rng(0)
 

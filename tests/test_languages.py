@@ -14,10 +14,10 @@ from matplotlib import get_data_path
 from support import kernel_of
 
 from gpucourse import check, figures, gpu, hint
-from gpucourse.cli import main
-from gpucourse.language import CATALOGUES, language_named, language_of, speaking, tr
+from gpucourse.cli.main import main
+from gpucourse.course.workbook import find_lesson, fresh_copy, lessons, read
+from gpucourse.text.language import CATALOGUES, language_named, language_of, speaking, tr
 from gpucourse.views.canvas.scene import clipped, paragraph, text_width
-from gpucourse.workbook import find_lesson, fresh_copy, lessons, read
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
 
@@ -129,7 +129,7 @@ def test_full_width_typing_is_understood():
 
 
 def test_changing_language_never_touches_a_learners_work(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("gpucourse.workbook.lessons", lambda: lessons()[:2])
+    monkeypatch.setattr("gpucourse.course.workbook.lessons", lambda: lessons()[:2])
     index, first = (tmp_path / lesson.name for lesson in lessons()[:2])
     main(["copy", str(tmp_path)])
     first.write_text(mine := first.read_text("utf-8").replace("your code here", "my code"), "utf-8")

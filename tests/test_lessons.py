@@ -5,9 +5,9 @@ import re
 import nbformat
 import pytest
 
+from gpucourse.course.workbook import lessons
 from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.exercises.rules import rules_of
-from gpucourse.workbook import lessons
 
 ENDING = ["Takeaways", "New terms", "What the model leaves out", "Read next"]
 LESSONS = {path.name[:2]: path for path in lessons() if path.name[:2] != "00"}

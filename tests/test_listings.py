@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from support import need, run_cell, tool
 
-from gpucourse import cpp, device_query, listings
+from gpucourse import cpp, listings
 from gpucourse.listings import LANGUAGES, PARTS, Unavailable, add_with_opencl, listing
+from gpucourse.runtime import device_query
 
 A, B = np.random.default_rng(0).normal(size=(2, 301)).astype(np.float32)
 

@@ -12,8 +12,8 @@ from gpucourse.hardware.extracts import all_gpus
 from gpucourse.hardware.tables import rows
 from gpucourse.hardware.vocabulary import CHINESE_TERMS
 from gpucourse.kernels.streams import fill
-from gpucourse.language import speaking, tr
-from gpucourse.widths import columns
+from gpucourse.text.language import speaking, tr
+from gpucourse.text.widths import columns
 
 ENGLISH = re.compile(r"\b[a-z]+ [a-z]+\b")
 

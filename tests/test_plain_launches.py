@@ -12,7 +12,7 @@ import pytest
 from support import kernel_of, run_cell
 
 from gpucourse import HazardWarning, KernelError, cuda, which_backend
-from gpucourse.simt import plain_launches
+from gpucourse.runtime import plain_launches
 
 pytestmark = pytest.mark.skipif(which_backend().name != "simulator", reason="these are about numba's simulator")
 

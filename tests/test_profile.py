@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gpucourse.cli import main
-from gpucourse.profiling.subjects import subject_in
+from gpucourse.cli.main import main
+from gpucourse.cli.profiling.subjects import subject_in
 
 FILES = {
     "add.cu": """#include <cuda_runtime.h>

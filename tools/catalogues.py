@@ -19,11 +19,12 @@ from pathlib import Path
 
 from babel.messages import Catalog, Message, pofile
 
-from gpucourse import findings, workbook
+from gpucourse.course import workbook
 from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.hardware.tables import rows
-from gpucourse.language import CATALOGUES
-from gpucourse.saving import write_whole
+from gpucourse.text import findings
+from gpucourse.text.language import CATALOGUES
+from gpucourse.text.saving import write_whole
 
 PACKAGE = CATALOGUES.parent
 LANGUAGE = "zh"
@@ -54,7 +55,7 @@ def sources() -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     for path in sorted(PACKAGE.rglob("*.py")):
         folders = path.relative_to(PACKAGE).parts[:-1]
-        name = "-".join(folders[: 2 if "views" in folders else 1]) or "gpucourse"
+        name = "-".join(folders[: 2 if {"views", "frontends"} & set(folders) else 1]) or "gpucourse"
         if "lessons" in folders and path.stem != "__init__":
             name = f"lesson-{path.stem[1:3]}"
         found.setdefault(name, []).append(path)
@@ -150,9 +151,19 @@ def write(name: str, catalogue: Catalog) -> None:
     write_whole(path_of(name), head.encode() + file.getvalue(), replace=True)
 
 
+@cache
+def _translations() -> dict[tuple[object, str | None], object]:
+    catalogues = [read(path.stem) for path in (CATALOGUES / LANGUAGE).glob("*.po")]
+    messages = [message for catalogue in catalogues for message in catalogue if message.id and not message.fuzzy]
+    return {(message.id, message.context): message.string for message in messages if texts_of(message)[1]}
+
+
 def update(name: str) -> None:
     catalogue = read(name)
     catalogue.update(template(name), no_fuzzy_matching=not name.startswith("prose/"))
+    for message in catalogue:
+        if message.id and not texts_of(message)[1]:  # it may have moved here from another package
+            message.string = _translations().get((message.id, message.context), message.string)
     if len(catalogue) or path_of(name).exists():
         write(name, catalogue)
 
@@ -198,6 +209,7 @@ if __name__ == "__main__" and sys.argv[1:] == ["stamp"]:
         write_whole(path, text.encode(), replace=True)
 elif __name__ == "__main__":
     names = [word for word in sys.argv[1:] if word != "update"] or list(sources())
+    _translations()  # before any catalogue gives one up
     for name in names if "update" in sys.argv else []:
         update(name)
     sys.exit("\n".join(fault for name in names for fault in faults(name)) or None)

@@ -12,7 +12,7 @@ import pandas as pd
 from gpucourse import cpp, timeline, trace
 from gpucourse.hardware import table
 from gpucourse.kernels import sgemm
-from gpucourse.saving import write_whole
+from gpucourse.text.saving import write_whole
 
 DATA = Path(__file__).parents[1] / "data"
 CARD, SIZES = "RTX A6000", (4096, 256)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucourse.accelerators.operands import MOST_VALUES, Array
-from gpucourse.language import tr
-from gpucourse.spelling import commas, counted, whole_number
+from gpucourse.accelerators.operands import MAX_VALUES, Array
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import commas, counted, whole_number
 
 COPY_IN, COMPUTE, COPY_OUT = UNITS = ("copy in", "compute", "copy out")
-MOST_INSTRUCTIONS, VALUE_BYTES = 3000, 4
+MAX_INSTRUCTIONS, VALUE_BYTES = 3000, 4
 
 
 @dataclass(eq=False)
@@ -57,7 +57,7 @@ class Core:
     def __init__(
         self, *, memory: int = 4096, latency: int = 32, bytes_per_cycle: int = 32, values_per_cycle: int = 2
     ) -> None:
-        self.memory = whole_number(memory, "memory", VALUE_BYTES, VALUE_BYTES * MOST_VALUES)
+        self.memory = whole_number(memory, "memory", VALUE_BYTES, VALUE_BYTES * MAX_VALUES)
         self.latency = whole_number(latency, "latency", 0, 1_000_000)
         self.bytes_per_cycle = whole_number(bytes_per_cycle, "bytes_per_cycle", 1)
         self.values_per_cycle = whole_number(values_per_cycle, "values_per_cycle", 1)
@@ -136,11 +136,11 @@ class Core:
 
     def _issue(self, unit: str, buffers: Sequence[Buffer], values: int, in_memory: Array | None = None) -> None:
         """Decide when an instruction runs. All overlap comes from this one rule."""
-        if len(self.instructions) == MOST_INSTRUCTIONS:
+        if len(self.instructions) == MAX_INSTRUCTIONS:
             raise ValueError(
                 tr(
                     "The model runs at most {most:,} instructions. Use larger tiles or less data.",
-                    most=MOST_INSTRUCTIONS,
+                    most=MAX_INSTRUCTIONS,
                 )
             )
         start = max(self._free_at[unit], *(buffer.free_at for buffer in buffers))

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from gpucourse.accelerators.graphs import ELEMENTWISE, OPERATORS, Graph, Node
-from gpucourse.accelerators.operands import MOST_VALUES, Array, numbers
-from gpucourse.language import joined, tr
+from gpucourse.accelerators.operands import MAX_VALUES, Array, numbers
+from gpucourse.text.language import joined, tr
 
-MOST_NODES = 40
+MAX_NODES = 40
 OPERATOR_OF = {function: name for name, function in OPERATORS.items()}
 
 
@@ -52,9 +52,9 @@ class Recording:
         self.nodes: list[Node] = []
 
     def add(self, operator: str, *operands: object, **attributes: object) -> "Tensor":
-        if len(self.nodes) == MOST_NODES:
+        if len(self.nodes) == MAX_NODES:
             raise ValueError(
-                tr("A graph may have at most {most} operators. Export a smaller part of the model.", most=MOST_NODES)
+                tr("A graph may have at most {most} operators. Export a smaller part of the model.", most=MAX_NODES)
             )
         arguments = tuple(map(self._argument, operands))
         node = Node(self._new_name("t"), operator, arguments, (), tuple(attributes.items()))
@@ -89,13 +89,13 @@ def _check_size(node: Node, shapes: list[tuple[int, ...]]) -> None:
         if a[-1] != b[-2]:
             raise ValueError(tr("{node} cannot multiply the shapes {a} and {b}.", node=node, a=a, b=b))
         values = math.prod(np.broadcast_shapes(a[:-2], b[:-2])) * a[-2] * b[-1]
-    if values > MOST_VALUES:
+    if values > MAX_VALUES:
         raise ValueError(
             tr(
                 "{node} has {values:,} values, and the model takes at most {most:,}.",
                 node=node,
                 values=values,
-                most=MOST_VALUES,
+                most=MAX_VALUES,
             )
         )
 

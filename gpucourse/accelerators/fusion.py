@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpucourse.accelerators.graphs import ELEMENTWISE, Graph, Node
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 def fuse(graph: Graph) -> Graph:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucourse.accelerators.operands import Array, numbers
-from gpucourse.language import tr
-from gpucourse.spelling import commas, counted
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import commas, counted
 
 # The names are those of ONNX.
 ELEMENTWISE: dict[str, np.ufunc] = {

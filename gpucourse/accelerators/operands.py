@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 Array = NDArray[Any]
-MOST_VALUES = 2**22
+MAX_VALUES = 2**22
 
 
 def numbers(value: object, what: str) -> Array:
@@ -22,13 +22,13 @@ def numbers(value: object, what: str) -> Array:
         raise ValueError(
             tr("{what} must be an array of integers or floats, not {value}.", what=what, value=reprlib.repr(value))
         )
-    if not 1 <= array.size <= MOST_VALUES:
+    if not 1 <= array.size <= MAX_VALUES:
         raise ValueError(
             tr(
                 "{what} has {size:,} values, and the model takes from 1 to {most:,}.",
                 what=what,
                 size=array.size,
-                most=MOST_VALUES,
+                most=MAX_VALUES,
             )
         )
     return array.copy()

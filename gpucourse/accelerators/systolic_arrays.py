@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpucourse.accelerators.operands import Array, numbers
-from gpucourse.language import tr
-from gpucourse.spelling import whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import whole_number
 
-LARGEST_SIZE, USUAL_SIZE, MOST_CYCLES, KEPT_CYCLES = 128, 16, 50_000, 60
+LARGEST_SIZE, USUAL_SIZE, MAX_CYCLES, KEPT_CYCLES = 128, 16, 50_000, 60
 NOTHING = -1
 
 
@@ -140,13 +140,13 @@ def _prepared(x: ArrayLike, w: ArrayLike, size: int | None) -> SystolicRun:
         raise ValueError(tr("x and w must not contain NaN or infinity."))
     size = min(max(w.shape), USUAL_SIZE) if size is None else whole_number(size, "size", 1, LARGEST_SIZE)
     tiles = -(-w.shape[0] // size) * -(-w.shape[1] // size)
-    if (cycles := tiles * (len(x) + 3 * size - 2)) > MOST_CYCLES:
+    if (cycles := tiles * (len(x) + 3 * size - 2)) > MAX_CYCLES:
         raise ValueError(
             tr(
                 "This product needs {cycles:,} cycles, and the model runs at most {most:,}. Use smaller matrices "
                 "or a larger size.",
                 cycles=cycles,
-                most=MOST_CYCLES,
+                most=MAX_CYCLES,
             )
         )
     dtype = np.result_type(x, w)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from gpucourse.collectives.operators import operator_name
-from gpucourse.language import joined, later, tr, tr_as
-from gpucourse.spelling import commas, squash
+from gpucourse.text.language import joined, later, tr, tr_as
+from gpucourse.text.spelling import commas, squash
 
 LONGEST = 1024
 EVERY_OPERATOR = later("all operators")

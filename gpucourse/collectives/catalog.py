@@ -5,10 +5,10 @@ from functools import partial
 
 from gpucourse.collectives import alltoall, hccl, hdr, nb, nhr, pipeline, ring, tree
 from gpucourse.collectives.operators import OPERATORS, operator_name
-from gpucourse.collectives.schedules import MOST_RANKS, Schedule
+from gpucourse.collectives.schedules import MAX_RANKS, Schedule
 from gpucourse.collectives.transfers import Steps
-from gpucourse.language import tr
-from gpucourse.spelling import choose, squash, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose, squash, whole_number
 
 ALGORITHMS = {"ring": ring, "hdr": hdr, "nhr": nhr, "nb": nb, "pipeline": pipeline}
 # The V operators use the steps of their plain forms.
@@ -36,7 +36,7 @@ def schedule(
       step 1:  0→1:0  1→2:1  2→0:2
       step 2:  0→1:2  1→2:0  2→0:1
     """
-    operator, ranks = operator_name(operator), whole_number(ranks, "ranks", 1, MOST_RANKS)
+    operator, ranks = operator_name(operator), whole_number(ranks, "ranks", 1, MAX_RANKS)
     root = whole_number(root, "root", 0, ranks - 1)
     is_tree = isinstance(algorithm, str) and squash(algorithm) in ("tree", "doublebinarytree", "nccltree")
     if pieces is not None and not is_tree:
@@ -79,6 +79,6 @@ def _alltoall(algorithm: str, ranks: int, counts: Sequence[int] | None) -> Sched
 def _tree(operator: str, ranks: int, counts: Sequence[int] | None, pieces: int | None) -> Schedule:
     if operator != "allreduce":
         raise ValueError(tr("The tree performs only AllReduce, not {operator}.", operator=OPERATORS[operator].title))
-    pieces = 4 if pieces is None else whole_number(pieces, "pieces", 1, MOST_RANKS // 2)
+    pieces = 4 if pieces is None else whole_number(pieces, "pieces", 1, MAX_RANKS // 2)
     frame = Schedule(operator, ranks, [], algorithm="tree", counts=counts, chunks=2 * pieces)
     return frame._built_by(partial(tree.all_reduce, ranks, pieces))

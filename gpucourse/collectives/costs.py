@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from gpucourse.collectives.plans import Plan
 from gpucourse.collectives.transfers import Step
 from gpucourse.hardware.tables import rows
-from gpucourse.language import tr
-from gpucourse.spelling import amount, choose, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import amount, choose, whole_number
 
 
 @dataclass(frozen=True)

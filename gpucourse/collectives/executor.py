@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpucourse.collectives.operators import holds
 from gpucourse.collectives.plans import Plan
-from gpucourse.language import joined, tr
-from gpucourse.spelling import choose, counted
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import choose, counted
 
 REDUCTIONS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 Vector = NDArray[Any]

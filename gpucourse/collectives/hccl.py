@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from gpucourse.collectives.algo_setting import AlgoSetting, parse_algo
 from gpucourse.collectives.operators import OPERATORS, operator_name
 from gpucourse.hardware.tables import rows
-from gpucourse.language import joined, later, tr
-from gpucourse.spelling import choose, commas, listed
+from gpucourse.text.language import joined, later, tr
+from gpucourse.text.spelling import choose, commas, listed
 
 __all__ = ["AlgoSetting", "Selection", "parse_algo", "select"]
 

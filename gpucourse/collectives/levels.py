@@ -6,10 +6,10 @@ from itertools import product
 
 from gpucourse.collectives import hccl
 from gpucourse.collectives.catalog import schedule
-from gpucourse.collectives.schedules import MOST_RANKS, Schedule
+from gpucourse.collectives.schedules import MAX_RANKS, Schedule
 from gpucourse.collectives.transfers import Steps, Transfer
-from gpucourse.language import tr
-from gpucourse.spelling import choose, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose, whole_number
 
 
 def allreduce_by_levels(
@@ -33,7 +33,7 @@ def allreduce_by_levels(
             )
         )
     a, b, c = (whole_number(size, tr("Each size"), 1) for size in (*sizes, 1, 1)[:3])
-    ranks = whole_number(math.prod((a, b, c)), tr("The number of ranks in all"), 1, MOST_RANKS)
+    ranks = whole_number(math.prod((a, b, c)), tr("The number of ranks in all"), 1, MAX_RANKS)
     middle = choose(hccl.algorithm_name(between_servers), ["ring", "nhr", "nb"], tr("algorithm between A3 servers"))
     top = schedule("allreduce", between_superpods, c)
     n = top.chunks  # chunk (i, j, k) is number (i·b + j)·n + k, and rank (i, j, s) is number i + a·(j + b·s)

@@ -16,7 +16,7 @@ from gpucourse.collectives.executor import Vector
 from gpucourse.collectives.operators import OPERATORS
 from gpucourse.collectives.schedules import Schedule
 from gpucourse.hardware.tables import rows
-from gpucourse.language import later, tr
+from gpucourse.text.language import later, tr
 
 __all__ = ["run_with_mpi"]
 

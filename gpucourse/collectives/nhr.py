@@ -5,7 +5,7 @@ of exactly one d, so every chunk is sent once.
 """
 
 from gpucourse.collectives.transfers import Steps, Transfer
-from gpucourse.spelling import whole_number
+from gpucourse.text.spelling import whole_number
 
 
 def distances(p: int) -> list[int]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from gpucourse.language import tr
-from gpucourse.spelling import choose
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose
 
 # Who holds which chunks: every rank all of them, each rank its own, or the root all of them. AlltoAll has a chunk for
 # each pair of ranks: number i·p + j goes from sender i to receiver j.

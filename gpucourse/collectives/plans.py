@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from gpucourse.collectives.hccl import TITLES
 from gpucourse.collectives.operators import OPERATORS, Operator
 from gpucourse.collectives.transfers import Step
-from gpucourse.language import later, tr, tr_label
-from gpucourse.spelling import commas, counted
+from gpucourse.text.language import later, tr, tr_label
+from gpucourse.text.spelling import commas, counted
 
 OTHER_TITLES = {"pairwise": "pairwise", "bruck": "Bruck", "tree": later("double binary tree")}
 # Running or verifying keeps every chunk for every rank.
-MOST_CELLS = 2**22
+MAX_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Plan:
         return OPERATORS[self.operator]
 
     def require_room(self) -> None:
-        if self.ranks * self.chunks > MOST_CELLS:
+        if self.ranks * self.chunks > MAX_CELLS:
             raise ValueError(
                 tr(
                     "{title} is too large to follow chunk by chunk. Use fewer ranks; `cost` takes any number.",

@@ -12,10 +12,10 @@ from gpucourse.collectives.formulas import WITH_A_FORMULA, documented_seconds
 from gpucourse.collectives.operators import OPERATORS, Operator, operator_name
 from gpucourse.collectives.plans import Plan
 from gpucourse.collectives.transfers import Step, Steps, Transfer
-from gpucourse.language import later, tr
-from gpucourse.spelling import amount, counted, whole_number
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import amount, counted, whole_number
 
-MOST_RANKS = 1024
+MAX_RANKS = 1024
 SHOWN_STEPS = 12
 SHOWN_TRANSFERS = 8
 
@@ -43,7 +43,7 @@ class Schedule(Plan):
         levels: Sequence[int] | None = None,
     ) -> None:
         operator = operator_name(operator)
-        ranks = whole_number(ranks, "ranks", 1, MOST_RANKS)
+        ranks = whole_number(ranks, "ranks", 1, MAX_RANKS)
         kind = OPERATORS[operator]
         if kind.before == "sender" and chunks not in (None, ranks**2):
             raise ValueError(
@@ -54,7 +54,7 @@ class Schedule(Plan):
                 )
             )
         usual = ranks**2 if kind.before == "sender" else ranks
-        chunks = usual if chunks in (None, usual) else whole_number(chunks, "chunks", 1, MOST_RANKS)
+        chunks = usual if chunks in (None, usual) else whole_number(chunks, "chunks", 1, MAX_RANKS)
         if chunks != ranks and "own" in (kind.before, kind.after):
             raise ValueError(
                 tr(

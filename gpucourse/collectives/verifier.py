@@ -6,8 +6,8 @@ from typing import NamedTuple
 from gpucourse.collectives.operators import holder, holds
 from gpucourse.collectives.plans import Plan
 from gpucourse.collectives.transfers import Transfer
-from gpucourse.language import joined, tr, tr_count
-from gpucourse.spelling import commas
+from gpucourse.text.language import joined, tr, tr_count
+from gpucourse.text.spelling import commas
 
 # holdings[rank][chunk] has bit r set if that copy of the chunk includes rank r's contribution. 0 is no data.
 Holdings = list[list[int]]

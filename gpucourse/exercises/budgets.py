@@ -11,20 +11,20 @@ import numpy as np
 from gpucourse.exercises.focus import Focus
 from gpucourse.exercises.results import Verdict
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.findings import sentences
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import later, tr
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.machine.counting import SECTOR_BYTES
-from gpucourse.simt.operations import Op
 from gpucourse.simt.results import COUNTERS
 from gpucourse.simt.samples import Event
 from gpucourse.sm import occupancy
 from gpucourse.sm.blocks import BlockCode
 from gpucourse.sm.cures import waits_for_loads
 from gpucourse.sm.excerpts import Excerpt, live_warps
-from gpucourse.spelling import amount, choose
+from gpucourse.text.findings import sentences
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import amount, choose
 
 Kind = Literal["load", "store", "atomic"]
 COUNTER_NAMES = {

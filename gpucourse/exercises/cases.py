@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import DTypeLike, NDArray
 
 from gpucourse.exercises.budgets import Budget
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 JUNK = 7776  # exact in every float type
 

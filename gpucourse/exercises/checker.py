@@ -10,9 +10,9 @@ from gpucourse.exercises.exercise import Exercise
 from gpucourse.exercises.registry import find
 from gpucourse.exercises.results import Outcome, Result, Status, wrong
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.language import tr
-from gpucourse.source_text import lines_of
-from gpucourse.spelling import whole_number
+from gpucourse.frontends.numba.source_text import lines_of
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import whole_number
 
 
 class Note(str):

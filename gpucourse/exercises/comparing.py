@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 TOLERANCE = 1e-9  # relative
 FLOAT32_TOLERANCE = 1e-6

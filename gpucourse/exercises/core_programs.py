@@ -13,7 +13,7 @@ from gpucourse.accelerators.cores import COMPUTE, COPY_IN, COPY_OUT, Buffer, Cor
 from gpucourse.accelerators.operands import Array
 from gpucourse.exercises.calling import AnswerFailed
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.spelling import counted
+from gpucourse.text.spelling import counted
 
 # A unit, the numbers of its buffers, the values that it moved or made, and the slice of a given array that holds them.
 Location = tuple[int, slice] | None

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import tr
 from gpucourse.simt import Trace
+from gpucourse.text.language import tr
 from gpucourse.views import Picture
 from gpucourse.views.catalog import TRACE_VIEWS
 from gpucourse.views.dispatch import draw

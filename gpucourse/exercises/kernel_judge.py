@@ -15,16 +15,17 @@ from gpucourse.exercises.focus import Focus
 from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.sizes import declared, with_sizes
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.findings import code_of, coded_as, sentences
-from gpucourse.numba_adapter.kernels import python_function
-from gpucourse.simt import KernelError, Trace, trace
-from gpucourse.simt.compiler import forget
+from gpucourse.frontends.numba.adapter.kernels import python_function
+from gpucourse.frontends.numba.kernel import forget
+from gpucourse.runtime.tracing import trace
+from gpucourse.simt import KernelError, Trace
 from gpucourse.simt.errors import Line
-from gpucourse.simt.foreign import ForeignKernel
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import number_of
 from gpucourse.simt.machine.run import Limits
-from gpucourse.simt.operations import Op
 from gpucourse.sm.advice import IN_THE_CODE, advice_at_scale
+from gpucourse.text.findings import code_of, coded_as, sentences
 from gpucourse.views import Picture
 
 # Far above what any right answer needs, and low enough that an endless loop is told so at once.
@@ -54,7 +55,7 @@ class KernelJudge:
     def __call__(self, answer: object, rng: Generator) -> Outcome:
         if function := python_function(answer):
             forget(function)  # judge it with the device functions and constants as they are now
-        elif not isinstance(answer, ForeignKernel):
+        elif not isinstance(answer, Kernel):
             return wrong(Said.NEEDS_A_KERNEL())
         runs: list[Run] = []
         for case in self.cases(rng) or ():
@@ -86,7 +87,7 @@ class KernelJudge:
     def _run(self, kernel: object, case: Case) -> Run:
         after = {name: np.copy(v) if isinstance(v, np.ndarray) else v for name, v in case.arguments.items()}
         tracer = trace(kernel, self.gpu, sample_blocks=range(int(np.prod(case.grid))), progress=False)
-        values = with_sizes(kernel.parameter_names, after) if isinstance(kernel, ForeignKernel) else after.values()
+        values = with_sizes(kernel.parameter_names, after) if isinstance(kernel, Kernel) else after.values()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # they are in the verdict
             t = replace(tracer, limits=LIMITS)[case.grid, case.block](*values)

@@ -9,7 +9,7 @@ from itertools import count
 from types import FrameType
 from typing import Any, NamedTuple
 
-MOST_LINES = 200_000
+MAX_LINES = 200_000
 OTHER_COMPARISON = {ast.Lt: "<=", ast.LtE: "<", ast.Gt: ">=", ast.GtE: ">", ast.Eq: "!=", ast.NotEq: "=="}
 OTHER_OPERATOR = {ast.Add: "-", ast.Sub: "+", ast.Mult: "+", ast.Div: "*", ast.FloorDiv: "%", ast.Mod: "//"}
 OTHER_FUNCTION = {"min": "max", "max": "min"}
@@ -63,7 +63,7 @@ def without_endless_loops(filename: str) -> Iterator[None]:
     lines = count()
 
     def watch(frame: FrameType, event: str, argument: object) -> Any:
-        if frame.f_code.co_filename == filename and next(lines) > MOST_LINES:
+        if frame.f_code.co_filename == filename and next(lines) > MAX_LINES:
             raise TimeoutError("It does not end.")
         return watch if frame.f_code.co_filename == filename else None
 

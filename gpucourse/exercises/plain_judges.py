@@ -15,7 +15,7 @@ from gpucourse.exercises.calling import AnswerFailed, named_arguments, result_or
 from gpucourse.exercises.comparing import brief, difference, same_number
 from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 Comparison = Callable[[Any, Any, tuple[Any, ...]], str | None]  # of what was found, the right result and the arguments
 

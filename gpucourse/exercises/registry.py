@@ -9,8 +9,8 @@ from importlib import import_module
 from importlib.resources import files
 
 from gpucourse.exercises.exercise import Exercise
-from gpucourse.language import tr
-from gpucourse.spelling import choose, squash
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose, squash
 
 PACKAGE = "gpucourse.exercises.lessons"
 homework: dict[str, Exercise] = {}

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gpucourse.findings import code_of
-from gpucourse.language import joined, later, tr, tr_as
+from gpucourse.text.findings import code_of
+from gpucourse.text.language import joined, later, tr, tr_as
 
 if TYPE_CHECKING:
     from gpucourse.views import Picture

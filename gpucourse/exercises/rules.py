@@ -5,7 +5,7 @@ import numpy as np
 from gpucourse.exercises.cases import is_junk
 from gpucourse.exercises.exercise import Exercise
 from gpucourse.exercises.kernel_judge import KernelJudge
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 def rules_of(exercise: Exercise) -> list[str]:

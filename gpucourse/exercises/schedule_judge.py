@@ -14,9 +14,9 @@ from gpucourse.exercises.calling import AnswerFailed, result_or_failure
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.findings import sentences
-from gpucourse.language import tr
-from gpucourse.spelling import counted
+from gpucourse.text.findings import sentences
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import counted
 from gpucourse.views.dispatch import draw
 
 Trial = tuple[int, int, int]  # ranks; the most steps; the most chunks through each step's busiest link, in all

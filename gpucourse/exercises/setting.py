@@ -13,8 +13,8 @@ from gpucourse.exercises.comparing import difference
 from gpucourse.exercises.exercise import Exercise, Judge
 from gpucourse.exercises.plain_judges import Comparison, FunctionJudge, NumberJudge
 from gpucourse.exercises.schedule_judge import ScheduleJudge, Trial
-from gpucourse.language import tr
-from gpucourse.spelling import amount
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import amount
 
 if TYPE_CHECKING:
     from gpucourse.exercises.cases import Case

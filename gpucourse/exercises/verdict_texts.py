@@ -2,7 +2,7 @@
 
 from enum import unique
 
-from gpucourse.findings import Sentences
+from gpucourse.text.findings import Sentences
 
 
 @unique

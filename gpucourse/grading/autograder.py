@@ -18,8 +18,8 @@ from gpucourse.grading.running import probe
 from gpucourse.grading.running.batch import Batch, Feedback
 from gpucourse.grading.running.confinement import Method
 from gpucourse.grading.running.processes import Conditions, Limits
-from gpucourse.language import joined, tr
-from gpucourse.saving import write_whole
+from gpucourse.text.language import joined, tr
+from gpucourse.text.saving import write_whole
 
 # Gradescope's defaults are half a core, 768 MB for all our processes, and no marks at all after ten minutes.
 CELL_SECONDS, ALL_SECONDS, MEGABYTES = 60, 420, 450

@@ -13,8 +13,8 @@ from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from gpucourse.cuda_cpp.magic import define_kernels
-from gpucourse.language import VARIABLE
+from gpucourse.runtime.magic import define_kernels
+from gpucourse.text.language import VARIABLE
 
 # Cell magics that only wrap Python. Each leaves its line empty, so that the line numbers hold.
 WRAPPER = re.compile(r"\A\s*%%(time|timeit|capture|prun)\b.*")

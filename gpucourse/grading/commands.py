@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import nbformat
 
+from gpucourse.course.workbook import find_lesson
 from gpucourse.exercises.registry import exercises_of
 from gpucourse.grading.homework import assignments, gradescope, releasing
 from gpucourse.grading.homework.doubts import doubts_about
@@ -26,10 +27,9 @@ from gpucourse.grading.running import probe
 from gpucourse.grading.running.batch import Batch, Feedback, Graded
 from gpucourse.grading.running.confinement import Method, usual_method
 from gpucourse.grading.running.processes import Conditions, Limits
-from gpucourse.language import joined, tr, tr_count
-from gpucourse.saving import write_whole
-from gpucourse.spelling import commas
-from gpucourse.workbook import find_lesson
+from gpucourse.text.language import joined, tr, tr_count
+from gpucourse.text.saving import write_whole
+from gpucourse.text.spelling import commas
 
 
 def assign(options: argparse.Namespace) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from functools import cache
 
 from gpucourse.hardware.tables import rows
-from gpucourse.language import later, tr
-from gpucourse.spelling import commas
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import commas
 
 Capability = tuple[int, int]
 WARP_SIZE = 32

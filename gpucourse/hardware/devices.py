@@ -7,10 +7,10 @@ from typing import Any
 from gpucourse.hardware.capabilities import Capability, capability_of, limits_of
 from gpucourse.hardware.names import Name, parse
 from gpucourse.hardware.tables import rows
-from gpucourse.language import tr
-from gpucourse.spelling import amount, choose, commas, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import amount, choose, commas, whole_number
 
-MOST_SMS = 10_000
+MAX_SMS = 10_000
 CHANGED = " (changed)"
 
 
@@ -93,7 +93,7 @@ def changed_device(device: Device, changes: dict[str, Any]) -> Device:
     changes = {choose(name, names, tr("field")): value for name, value in changes.items()}
     for name, value in changes.items():
         if name == "sm_count":
-            changes[name] = whole_number(value, name, 1, MOST_SMS)
+            changes[name] = whole_number(value, name, 1, MAX_SMS)
         elif name in ("latency_from", "turnover_from"):
             table = "latencies" if name == "latency_from" else "turnover"
             changes[name] = choose(

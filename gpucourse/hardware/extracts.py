@@ -5,8 +5,8 @@ import pandas as pd
 from gpucourse.hardware.capabilities import dotted
 from gpucourse.hardware.gpus import GPU, gpu
 from gpucourse.hardware.tables import rows, table
-from gpucourse.language import later, tr
-from gpucourse.spelling import choose
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import choose
 
 OPERATIONS = {
     "fp32": later("add or multiply"),

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpucourse.hardware.capabilities import FEATURE_ALIASES
 from gpucourse.hardware.tables import rows
-from gpucourse.language import tr
-from gpucourse.spelling import choose
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose
 
 LARGEST_INT8 = 127
 

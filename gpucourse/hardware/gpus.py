@@ -19,8 +19,8 @@ from gpucourse.hardware.names import LONGEST_NAME, find
 from gpucourse.hardware.paddle_support import NOT_LISTED, PaddleSupport, is_another_vendors, paddle
 from gpucourse.hardware.printing import labelled
 from gpucourse.hardware.software_stacks import find_stacks
-from gpucourse.language import joined, tr, tr_as
-from gpucourse.spelling import choose, commas, counted
+from gpucourse.text.language import joined, tr, tr_as
+from gpucourse.text.spelling import choose, commas, counted
 
 TENSOR_CORES = {"FP16 tensor cores", "INT8 tensor cores"}
 

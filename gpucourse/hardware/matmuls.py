@@ -3,8 +3,8 @@
 import pandas as pd
 
 from gpucourse.hardware.tables import table
-from gpucourse.language import tr
-from gpucourse.spelling import choose
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose
 
 MODELLED = ["gflops", "bound", "registers", "warps_per_sm", "spills"]
 

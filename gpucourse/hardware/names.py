@@ -8,8 +8,8 @@ from functools import cache
 
 from gpucourse.hardware.capabilities import capability_of, row_for
 from gpucourse.hardware.tables import rows
-from gpucourse.language import joined, tr
-from gpucourse.spelling import commas, squash
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import commas, squash
 
 LONGEST_NAME = 200
 MEMORY = re.compile(r"(?<![a-z\d])(\d{1,3}) ?(?:gi?b|g)\b|(?<=[a-z]{2})(\d{1,2})gb\b")

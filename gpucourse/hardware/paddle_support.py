@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from gpucourse.hardware.capabilities import capability_of, row_for
 from gpucourse.hardware.names import LONGEST_NAME, find
 from gpucourse.hardware.tables import rows, table
-from gpucourse.language import joined, language, later, tr
-from gpucourse.spelling import choose, commas, squash
+from gpucourse.text.language import joined, language, later, tr
+from gpucourse.text.spelling import choose, commas, squash
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 
-from gpucourse.widths import columns, padded, wrapped
+from gpucourse.text.widths import columns, padded, wrapped
 
 WIDTH = 100
 

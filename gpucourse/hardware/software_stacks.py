@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from gpucourse.hardware.tables import rows
-from gpucourse.language import tr
-from gpucourse.spelling import choose, commas, squash
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose, commas, squash
 
 if TYPE_CHECKING:
     import pandas as pd

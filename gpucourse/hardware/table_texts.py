@@ -1,6 +1,6 @@
 """The phrases of data/*.csv that reach a sentence. They are repeated here so that the catalogues have them."""
 
-from gpucourse.language import later
+from gpucourse.text.language import later
 
 CARD_NOTES = (
     later(

@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from gpucourse.language import tr
-from gpucourse.spelling import choose
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from gpucourse.hardware.tables import rows
-from gpucourse.language import joined, later, tr
-from gpucourse.spelling import choose, commas, listed, squash
+from gpucourse.text.language import joined, later, tr
+from gpucourse.text.spelling import choose, commas, listed, squash
 
 MODELS = ("CUDA", "HIP", "OpenCL", "SYCL", "Triton", "OpenACC", "MUSA", "Ascend")
 MODEL_ALIASES = {

@@ -1,5 +1,5 @@
 """Classic numba.cuda kernels, which the models replay, the benchmarks time and the tests launch."""
 
-from gpucourse.startup import choose_if_in_time
+from gpucourse.runtime.startup import choose_if_in_time
 
 choose_if_in_time()

@@ -6,7 +6,7 @@ Each computes `out = a @ b` in float32. Sides are multiples of 128.
 import numpy as np
 from numba import cuda
 
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 @cuda.jit

@@ -6,7 +6,8 @@ Each kernel takes `(a, b, out, depth, n)`, where `a` has `depth` columns, a mult
 
 from functools import cache
 
-from gpucourse.cuda_cpp.kernels import CppKernel, cpp
+from gpucourse.frontends.cpp.kernels import CppKernel
+from gpucourse.runtime.cpp_kernels import cpp
 
 SOURCE = """
 #include <mma.h>

@@ -13,9 +13,9 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from gpucourse.numba_adapter.arrays import device_array, without_hint
+from gpucourse.simt.device_arrays import device_array, without_hint
+from gpucourse.simt.ir.types import NONE, Array, Record, Region, Scalar, Tuple, Type, Value, as_number
 from gpucourse.simt.refusals import Caution, Refusal
-from gpucourse.simt.types import NONE, Array, Record, Region, Scalar, Tuple, Type, Value, as_number
 
 ALIGNMENT = 256  # every GPU allocation starts on such a boundary
 

@@ -7,22 +7,22 @@ import numpy as np
 
 from gpucourse.hardware import GPU
 from gpucourse.simt.arguments import Arguments
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import Launch, resident_blocks
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.loops import Deadlock
 from gpucourse.simt.machine.run import Limits, Run
 from gpucourse.simt.machine.scheduler import run_batch
 from gpucourse.simt.machine.tallies import Counts, Tallies
-from gpucourse.simt.operations import Op
 from gpucourse.simt.program import Program
 from gpucourse.simt.progress import Progress
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.types import Ints
 
 # Enough lanes to pay for Python's overhead on each operation, and few enough to stay in the CPU's cache.
 BATCH_LANES = 32_768
 BATCH_BYTES = 16 * 2**20  # of shared and local memory
-MOST_WAITING_LANES = 2**20  # in a batch that has grown because its blocks wait for later ones
+MAX_WAITING_LANES = 2**20  # in a batch that has grown because its blocks wait for later ones
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def run_whole(job: Job) -> tuple[Run, Counts]:
             # A GPU would start more blocks while these wait, if it has room. So begin again, with more at once.
             stuck, size = deadlock.blocks_left, deadlock.blocks
             is_global = any(region.space in ("global", "generic") for region in deadlock.cycle.reads)
-            most = min(launch.blocks, max(resident, MOST_WAITING_LANES // launch.threads_per_block))
+            most = min(launch.blocks, max(resident, MAX_WAITING_LANES // launch.threads_per_block))
             if not is_global or stuck >= resident or size >= most:
                 raise Refusal.DEADLOCK(deadlock.cycle.line, who=deadlock.who) from None
             run, batches = job.start(), _in_a_row(launch, resident if size < resident else min(most, 4 * size))

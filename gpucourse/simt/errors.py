@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gpucourse.findings import code_of
-from gpucourse.language import joined, tr
+from gpucourse.text.findings import code_of
+from gpucourse.text.language import joined, tr
 
 
 @dataclass(frozen=True, eq=False)

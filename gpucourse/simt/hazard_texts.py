@@ -2,7 +2,7 @@
 
 from enum import unique
 
-from gpucourse.findings import Sentences
+from gpucourse.text.findings import Sentences
 
 
 @unique
@@ -43,7 +43,7 @@ class HazardText(Sentences):
     )
     UNWRITTEN_SHARED = (
         "{who} reads `{element}`, which nothing has written. On a GPU, shared memory starts out holding junk, not "
-        "zeros. Write it first, and call cuda.syncthreads() before others read it."
+        "zeros. Write it first, and call {barrier} before others read it."
     )
     UNWRITTEN_LOCAL = (
         "{who} reads `{element}`, which nothing has written. On a GPU, local memory starts out holding junk, not "
@@ -83,19 +83,17 @@ class HazardText(Sentences):
     ON_THE_SAME_LINE = "on the same line"
     ON_LINE = "on line {number} (`{source}`)"
     ON_LINE_OF_HEADER = "on line {number} of {header} (`{source}`)"
-    USE_AN_ATOMIC = "Give each thread its own element. If they really must all add into one, use cuda.atomic.add."
+    USE_AN_ATOMIC = "Give each thread its own element. If they really must all add into one, use {atomic_add}."
     ONE_WRITER = "Give each thread its own element, or let only one of them write."
     BLOCKS_HAVE_NO_ORDER = (
         "Blocks run in any order. Let one thread own that element, write to a separate array, or use two launches."
     )
-    READ_THEN_WRITE = (
-        "Write to a separate array; or read into a variable, call cuda.syncthreads(), and only then write."
-    )
+    READ_THEN_WRITE = "Write to a separate array; or read into a variable, call {barrier}, and only then write."
     ADD_A_SECOND_BARRIER = (
         "The barrier on line {number} orders them within one iteration of the loop, but a fast warp can "
-        "start the next iteration early. Put another cuda.syncthreads() between one iteration and the next."
+        "start the next iteration early. Put another {barrier} between one iteration and the next."
     )
-    ADD_A_BARRIER = "Put cuda.syncthreads() between the two (in a loop, also between one iteration and the next)."
+    ADD_A_BARRIER = "Put {barrier} between the two (in a loop, also between one iteration and the next)."
     A_WARP_ORDERS_NOTHING = "Being in one warp orders nothing."
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import WARP_SIZE, blocks_by_shared_memory
-from gpucourse.language import tr, tr_as
 from gpucourse.simt.refusals import Refusal
-from gpucourse.spelling import counted
+from gpucourse.text.language import tr, tr_as
+from gpucourse.text.spelling import counted
 
 Dim3 = tuple[int, int, int]
 LARGEST_BLOCK = (1024, 1024, 64)

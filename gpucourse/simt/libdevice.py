@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucourse.simt import numerics
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import Value
 from gpucourse.simt.numerics import one_by_one
-from gpucourse.simt.operations import Op
-from gpucourse.simt.types import Value
 
 Lanewise = Callable[..., Value]
 

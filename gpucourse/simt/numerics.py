@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucourse.simt.types import Value
+from gpucourse.simt.ir.types import Value
 
 
 def converter(source: np.dtype[Any], target: np.dtype[Any]) -> Callable[[Value], Value]:

@@ -4,20 +4,21 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.types import Region, Value
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Region, Value
+from gpucourse.simt.spellings import Spellings
 
 Register = int
 PYTHON_ITSELF = "python"  # among a program's `library_names`: a line was left out, which only the simulator can run
 WIDEST_ELEMENT = 16
-MOST_LOCAL_BYTES = 512 * 1024  # of a thread
+MAX_LOCAL_BYTES = 512 * 1024  # of a thread
 
 
 def round_up(size: int, unit: int = WIDEST_ELEMENT) -> int:
@@ -158,7 +159,7 @@ class Program:
     library_names: frozenset[str]  # what it uses of numba.cuda
     # What NVIDIA's compiler would refuse, though the engine runs it. Worded at each launch, in that launch's language.
     cautions: tuple[Callable[[], str], ...]
-    language: Literal["Python", "C++"] = "Python"
+    spellings: Spellings
 
     @property
     def dynamic_shared_start(self) -> int:

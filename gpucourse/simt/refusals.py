@@ -3,8 +3,8 @@
 from enum import unique
 from typing import Any
 
-from gpucourse.findings import Catalog, Sentences
 from gpucourse.simt.errors import KernelError, Line
+from gpucourse.text.findings import Catalog, Sentences
 
 
 class Refusals(Catalog):

@@ -1,21 +1,21 @@
 """What a traced launch leaves behind."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import later, tr, tr_as
 from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
-from gpucourse.simt.foreign import ForeignKernel
+from gpucourse.simt.ir.operations import Operation
+from gpucourse.simt.ir.types import Ints, Type, Value
+from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import Dim3, Launch
-from gpucourse.simt.operations import Operation
 from gpucourse.simt.samples import Sample
-from gpucourse.simt.types import Ints, Type, Value
-from gpucourse.spelling import counted
+from gpucourse.simt.spellings import Spellings
+from gpucourse.text.language import later, tr, tr_as
+from gpucourse.text.spelling import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -154,7 +154,8 @@ class Trace:
     """
 
     name: str
-    function: FunctionType | ForeignKernel
+    kernel: Kernel
+    spellings: Spellings
     argument_types: tuple[Type, ...]
     gpu: GPU
     launch: Launch
@@ -173,7 +174,6 @@ class Trace:
     estimated: bool = False
     blocks_run: int = 0
     block_steps: BlockSteps | None = None  # None if every block takes as many steps as every other
-    options: Mapping[str, Any] = field(default_factory=dict)  # those of @cuda.jit
 
     @property
     def counters(self) -> Counters:

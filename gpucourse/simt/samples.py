@@ -8,8 +8,8 @@ import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.types import Ints, Mask
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints, Mask
 
 # A record stops at this weight: one for each lane of an access or a branch, and EVENT_WEIGHT for each event.
 CAPACITY = 4_000_000

@@ -23,8 +23,8 @@ from gpucourse.simt.launch import Dim3, coordinates
 Vector = NDArray[np.float64]  # a block's counts: a row for each line, and a column for each counter
 INNER_PLACES = {1: 28, 2: 4, 3: 2}  # along an axis at first, by how many axes the grid has
 AGREEMENT = 0.01
-MOST_EDGES = 5  # along one row; more than that is noise
-MOST_BLOCKS, MOST_ROUNDS, MOST_A_GAP = 1024, 8, 7
+MAX_EDGES = 5  # along one row; more than that is noise
+MAX_BLOCKS, MAX_ROUNDS, MAX_A_GAP = 1024, 8, 7
 SCATTERED_BLOCKS = 2048
 # Multiples of these, modulo 1, fill a line, a square and a cube evenly (the golden ratio, and its kin).
 STEPS = {1: [0.6180339887], 2: [0.7548776662, 0.5698402910], 3: [0.8191725134, 0.6710436067, 0.5497004779]}
@@ -128,10 +128,10 @@ class Survey:
 
     def rounds(self) -> Iterator[list[int]]:
         """The blocks to run next. The caller puts their counts in `counts` before it asks again."""
-        for done in range(1, MOST_ROUNDS + 1):
+        for done in range(1, MAX_ROUNDS + 1):
             if fresh := sorted({*self._root.blocks(), *self._scattered} - self.counts.keys()):
                 yield fresh
-            if done == MOST_ROUNDS or self._scattered or not self._look_closer(MOST_ROUNDS - done):
+            if done == MAX_ROUNDS or self._scattered or not self._look_closer(MAX_ROUNDS - done):
                 return
 
     def _look_closer(self, rounds_left: int) -> bool:
@@ -140,15 +140,15 @@ class Survey:
         # A new row needs some rounds to find its own edges.
         gaps = sorted(self._root.gaps(totals, scale, rounds_left > 3), key=lambda gap: -gap.doubt)
         edges = Counter(gap.axis for gap in gaps if isinstance(gap.axis.places[gap.low], int))
-        if max(edges.values(), default=0) > MOST_EDGES:
+        if max(edges.values(), default=0) > MAX_EDGES:
             self._scatter()
             return True
-        allowed = len(totals) + (MOST_BLOCKS - len(totals)) // rounds_left
+        allowed = len(totals) + (MAX_BLOCKS - len(totals)) // rounds_left
         for gap in gaps:
             if sum(1 for _ in self._root.blocks()) >= allowed:
                 break
             is_of_blocks = isinstance(gap.axis.places[gap.low], int)
-            each = min(MOST_A_GAP, max(1, (allowed - len(totals)) // len(gaps))) if is_of_blocks else 1
+            each = min(MAX_A_GAP, max(1, (allowed - len(totals)) // len(gaps))) if is_of_blocks else 1
             gap.axis.fill(gap.low, gap.high, each)
         return bool(gaps)
 

@@ -1,94 +1,31 @@
-"""`trace`: compile a kernel for its arguments, run it, and gather the results."""
+"""Compile a kernel for its arguments, run it, and gather the results."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
-from types import FunctionType, MappingProxyType
+from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucourse import hardware
-from gpucourse.language import tr
-from gpucourse.numba_adapter.kernels import options_of, python_function
-from gpucourse.simt.arguments import Arguments
 from gpucourse.simt.batching import Job, run_whole
-from gpucourse.simt.compiler import program_for
-from gpucourse.simt.compiler.signatures import pick_signature
 from gpucourse.simt.errors import HazardWarning, Interrupted, KernelError
 from gpucourse.simt.estimates import distinct_sectors, run_estimate
-from gpucourse.simt.foreign import ForeignKernel, spelt_for
 from gpucourse.simt.hazard_texts import Remark
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import Launch, check_shared_memory, number_of, parse_launch
-from gpucourse.simt.machine.run import MAX_ITERATIONS, Limits, Run
-from gpucourse.simt.operations import Op
-from gpucourse.simt.program import Program
+from gpucourse.simt.machine.run import Limits, Run
 from gpucourse.simt.progress import Progress
 from gpucourse.simt.refusals import Refusal
 from gpucourse.simt.results import BlockSteps, Counters, Trace
-from gpucourse.spelling import amount, counted, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import whole_number
 
 DEFAULT_GPU = "A100"
 MAX_THREADS = 2**24
-
-
-def trace(
-    kernel: object,
-    gpu: str | hardware.GPU = DEFAULT_GPU,
-    *,
-    estimate: bool = False,
-    sample_blocks: Iterable[int] | None = None,
-    max_threads: int = MAX_THREADS,
-    max_iterations: int = MAX_ITERATIONS,
-    loop_seconds: float | None = None,
-    progress: bool = True,
-) -> "Tracer":
-    """Run a kernel on the warp engine: `trace(kernel)[grid, block](arguments)` gives a Trace.
-
-    The arrays are filled as by a plain launch. With `estimate=True` only a spread of blocks runs, their counters are
-    scaled to the launch, and the arrays are left as they are. `gpu` sets the limits on the launch. Pictures and
-    `timeline` use the detail that is kept for `sample_blocks`, numbered with x fastest: by default all the blocks of a
-    small launch, and the first, middle, central and last of a large one.
-
-    A whole run of over `max_threads` is refused. So is a `while` loop that makes `max_iterations`, and any loop that
-    runs for over `loop_seconds`, if that is given. A long trace shows a progress bar, unless `progress` is False.
-
-    >>> import numpy as np
-    >>> from gpucourse import cuda, trace
-    >>> @cuda.jit
-    ... def double(a):
-    ...     a[cuda.grid(1)] *= 2
-    >>> a = np.arange(4)
-    >>> trace(double)[1, 4](a).counters.warp_efficiency, a
-    (0.125, array([0, 2, 4, 6]))
-    >>> trace(double, estimate=True)[4096, 256](np.ones(2**20)).counters.global_load_requests
-    32768
-    """
-    function = kernel if isinstance(kernel, ForeignKernel) else python_function(kernel)
-    if function is None:
-        raise TypeError(
-            tr(
-                "trace needs a kernel, not {type}. Put @cuda.jit above the function, "
-                "and write trace(kernel)[blocks, threads](arguments).",
-                type=type(kernel).__name__,
-            )
-        )
-    if options_of(kernel)["device"]:
-        raise Refusal.LAUNCHED_DEVICE_FUNCTION(name=function.__name__)
-    if options_of(kernel)["extensions"]:
-        raise Refusal.EXTENSIONS()
-    if not isinstance(sample_blocks, Iterable | None):
-        raise TypeError(
-            tr("sample_blocks is a list of blocks' numbers, such as [0, 2], not {value!r}.", value=sample_blocks)
-        )
-    if estimate not in (True, False):
-        raise TypeError(tr("estimate is True or False, not {value!r}.", value=estimate))
-    chosen = None if sample_blocks is None else tuple(sample_blocks)
-    seconds = None if loop_seconds is None else amount(loop_seconds, "loop_seconds")
-    limits = Limits(whole_number(max_iterations, "max_iterations", 1), seconds)
-    max_threads = whole_number(max_threads, "max_threads", 1)
-    return Tracer(kernel, function, hardware.gpu(gpu), chosen, max_threads, limits, progress, bool(estimate))
 
 
 class Rehearsal(NamedTuple):
@@ -116,8 +53,7 @@ class Rehearsal(NamedTuple):
 class Tracer:
     """A kernel that is ready to be traced. Index it with the launch configuration, then call it."""
 
-    kernel: object
-    function: FunctionType | ForeignKernel
+    kernel: Kernel
     gpu: hardware.GPU
     sample_blocks: tuple[int, ...] | None
     max_threads: int
@@ -126,7 +62,7 @@ class Tracer:
     estimate: bool
 
     def __call__(self, *arguments: object) -> None:
-        raise Refusal.NO_SIZE(name=self.function.__name__)
+        raise Refusal.NO_SIZE(name=self.kernel.name)
 
     def __getitem__(self, configuration: Any) -> Callable[..., Trace]:
         launch = parse_launch(configuration, self.gpu)
@@ -146,28 +82,10 @@ class Tracer:
             raise Refusal.TOO_MANY_THREADS(threads=threads, limit=self.max_threads)
 
     def prepare(self, launch: Launch, values: tuple[object, ...]) -> Job:
-        function = self.function
-        program, arguments = (
-            function.prepare(values, self.gpu)
-            if isinstance(function, ForeignKernel)
-            else self._compile(function, values)
-        )
+        program, arguments = self.kernel.prepare(values, self.gpu)
         title = (Remark.LONG_ESTIMATE if self.estimate else Remark.LONG_RUN)(name=program.name)
         progress = Progress(title, None if self.estimate else launch.blocks, self.progress)
         return Job(program, launch, arguments, self.gpu, self.limits, self._blocks_to_sample(launch), progress)
-
-    def _compile(self, function: FunctionType, values: tuple[object, ...]) -> tuple[Program, Arguments]:
-        code = function.__code__
-        names = code.co_varnames[: code.co_argcount]
-        if len(values) != len(names):
-            expected = counted(len(names), "argument")
-            raise Refusal.ARGUMENT_COUNT(
-                name=code.co_name, expected=expected, parameters=", ".join(names), given=len(values)
-            )
-        arguments = Arguments(dict(zip(names, values, strict=True)))
-        if declared := pick_signature(self.kernel, arguments.types):
-            arguments.convert_numbers(declared.parameters)
-        return program_for(function, arguments.types), arguments
 
     def rehearse(self, job: Job, quietly: bool = False) -> Rehearsal:
         """If it fails, what the kernel printed until then appears, unless it runs `quietly`."""
@@ -180,7 +98,7 @@ class Tracer:
                 # A grid sync needs every block, and there cannot be many.
                 in_part = self.estimate and Op.GRID_SYNC not in program.code.kinds
                 run, counts, scale = run_estimate(job) if in_part else (*run_whole(job), 1.0)
-            if run.raised and (program.language == "C++" or options_of(self.kernel)["debug"]):
+            if run.raised and self.kernel.options.get("debug"):
                 raise run.raised
         except KeyboardInterrupt:
             raise Interrupted(Remark.INTERRUPTED(name=program.name)) from None
@@ -195,11 +113,11 @@ class Tracer:
         by_line = {line: Counters(**counts[line]) if line in counts else idle for line in program.lines}  # type: ignore[arg-type]
         result = Trace(
             name=program.name,
-            function=self.function,
+            kernel=self.kernel,
             argument_types=arguments.types,
             gpu=self.gpu,
             launch=launch,
-            hazards=tuple(replace(h, message=spelt_for(self.function, h.message)) for h in run.hazards.collect()),
+            hazards=tuple(run.hazards.collect()),
             races=races,
             notes=tuple(remarks),
             races_checked=not run.unchecked,
@@ -214,7 +132,7 @@ class Tracer:
             estimated=self.estimate,
             blocks_run=blocks_run,
             block_steps=_block_steps(run),
-            options=MappingProxyType(options_of(self.kernel)),
+            spellings=program.spellings,
         )
         return Rehearsal(result, job, "".join(job.printed))
 

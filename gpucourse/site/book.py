@@ -16,14 +16,14 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 from tqdm import tqdm
 
-from gpucourse.language import language, tr
+from gpucourse.course.workbook import fresh_copy
 from gpucourse.site import slides
 from gpucourse.site.colab import colab_copy
 from gpucourse.site.extension import LEXER
 from gpucourse.site.markup import pictures_to_html, relinked
 from gpucourse.site.repositories import Repository
 from gpucourse.site.sources import Page, attachments, lesson_with_outputs
-from gpucourse.workbook import fresh_copy
+from gpucourse.text.language import language, tr
 
 SPHINX_LANGUAGES = {"zh": "zh_CN"}
 

@@ -5,10 +5,10 @@ from importlib.resources.abc import Traversable
 import nbformat
 from nbformat.v4 import new_code_cell
 
-from gpucourse.language import VARIABLE, language, tr
+from gpucourse.course.workbook import fresh_copy
 from gpucourse.site.markup import relinked
 from gpucourse.site.repositories import Repository
-from gpucourse.workbook import fresh_copy
+from gpucourse.text.language import VARIABLE, language, tr
 
 
 def colab_copy(lesson: Traversable, repository: Repository) -> str:

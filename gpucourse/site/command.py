@@ -3,11 +3,11 @@
 import argparse
 from importlib.util import find_spec
 
-from gpucourse.language import tr, tr_count
+from gpucourse.course.workbook import lessons
 from gpucourse.site import folders
 from gpucourse.site.repositories import Repository
 from gpucourse.site.sources import manual
-from gpucourse.workbook import lessons
+from gpucourse.text.language import tr, tr_count
 
 EXTRA = ("furo", "latex2mathml", "myst_nb", "sphinx_revealjs")
 

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpucourse.language import tr
-from gpucourse.saving import require_folder, write_whole
+from gpucourse.text.language import tr
+from gpucourse.text.saving import require_folder, write_whole
 
 RECORD = ".gpucourse-site"  # a line for each file that was written: its digest and its name
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 GITHUB = "github.com"
 # Narrow, since the address ends up in a shell command, and a token in it would be published.

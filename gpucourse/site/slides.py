@@ -10,9 +10,9 @@ from nbformat.v4 import new_markdown_cell
 from pygments.formatters import HtmlFormatter
 from sphinx_revealjs.utils import get_revealjs_path
 
-from gpucourse.language import language
+from gpucourse.course.slide_breaks import mark_slides
 from gpucourse.site.markup import MARKDOWN, pictures_to_html, relinked
-from gpucourse.slide_breaks import mark_slides
+from gpucourse.text.language import language
 
 
 class Decks:

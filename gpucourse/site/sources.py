@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
-from gpucourse.language import VARIABLE, language
-from gpucourse.workbook import read
+from gpucourse.course.workbook import read
+from gpucourse.text.language import VARIABLE, language
 
 PACKAGE = Path(__file__).parents[1]
 IS_WHEEL = (PACKAGE / "docs").is_dir()

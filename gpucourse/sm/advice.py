@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from typing import Self
 
 from gpucourse import hardware
-from gpucourse.findings import sentences
 from gpucourse.hardware.printing import paragraph
 from gpucourse.simt import Trace
-from gpucourse.simt.foreign import spelt_for
 from gpucourse.sm import cures
 from gpucourse.sm.advice_texts import Frame, Tip
 from gpucourse.sm.cures import Cure
 from gpucourse.sm.predictions import Prediction, predict
 from gpucourse.sm.texts import UNITS, Report, duration, why
 from gpucourse.sm.workloads import require_trace, workload_of
-from gpucourse.spelling import commas
+from gpucourse.text.findings import sentences
+from gpucourse.text.spelling import commas
 
-LEAST_GAIN = 1.05
+MIN_GAIN = 1.05
 # Each kind, how to take it out of a replay, and the lesson that teaches it.
 KINDS: dict[str, tuple[Callable[[Prediction], Cure | None], str]] = {
     "uncoalesced": (cures.uncoalesced, "05"),
@@ -119,12 +118,12 @@ def _gain_in_launch(model: Prediction, cure: Cure) -> float:
     """1, without a replay, if a roof leaves too little room."""
     if cure.seconds is not None:
         return model.seconds / cure.seconds
-    return model.seconds / cure.model.seconds if model.seconds >= LEAST_GAIN * cure.model.least_seconds else 1
+    return model.seconds / cure.model.seconds if model.seconds >= MIN_GAIN * cure.model.least_seconds else 1
 
 
 def _gain_at_scale(model: Prediction, cure: Cure) -> float:
     before = model.cycles_per_block * cure.fuller
-    return before / cure.model.cycles_per_block if before >= LEAST_GAIN * cure.model.least_cycles else 1
+    return before / cure.model.cycles_per_block if before >= MIN_GAIN * cure.model.least_cycles else 1
 
 
 def _advice(
@@ -133,13 +132,14 @@ def _advice(
     found = []
     for kind in kinds:
         take_out, lesson = KINDS[kind]
-        if (cure := take_out(model)) is None or (gain := gain_of(model, cure)) < LEAST_GAIN:
+        if (cure := take_out(model)) is None or (gain := gain_of(model, cure)) < MIN_GAIN:
             continue
         slower = model.chip.peak(0) / model.chip.peak(1)
-        message = Tip[f"{kind}-{cure.variant}".strip("-").upper().replace("-", "_")](slower=slower, **cure.figures)
+        tip = Tip[f"{kind}-{cure.variant}".strip("-").upper().replace("-", "_")]
+        message = tip(slower=slower, **t.spellings._asdict(), **cure.figures)
         lines = sorted(cure.blame, key=lambda line: -cure.blame[line])
         others = sorted({line.number for line in lines[1:] if cure.blame[line] > cure.blame[lines[0]] / 5})
         text = sentences(message, Frame.ALSO_ON(lines=commas(map(str, others))) * bool(others))
         number, source = (lines[0].number, lines[0].text.strip()) if lines else (None, "")
-        found.append(Advice(kind, number, source, spelt_for(t.function, text), gain, lesson))
+        found.append(Advice(kind, number, source, text, gain, lesson))
     return found

@@ -1,6 +1,6 @@
 """What `advise` says. Each tip names the cause, then the usual cure."""
 
-from gpucourse.findings import Sentences
+from gpucourse.text.findings import Sentences
 
 
 class Tip(Sentences):
@@ -23,11 +23,11 @@ class Tip(Sentences):
     )
     FLOAT64 = (
         "This arithmetic runs in float64, which is {slower:.0f} times slower than float32 on this GPU. If float32 is "
-        "precise enough, convert constants and integers to it: `np.float32(0.5)`."
+        "precise enough, convert constants and integers to it: {to_float32}."
     )
     INTEGER_DIVISION = (
-        "A GPU has no unit that divides integers, so each `//` or `%` takes many instructions. Divide by a constant "
-        "power of two, use a grid of two dimensions, or move the division out of the loop."
+        "A GPU has no unit that divides integers, so each `{integer_division}` or `%` takes many instructions. "
+        "Divide by a constant power of two, use a grid of two dimensions, or move the division out of the loop."
     )
     ATOMIC_CONTENTION = (
         "Many atomics update the same few addresses, and take turns. Combine the values within a warp or a block "
@@ -47,7 +47,7 @@ class Tip(Sentences):
     )
     SPILL_LIMIT = (
         "The kernel needs about {needed} registers and has {registers}, so values spill to local memory. Allow more "
-        "registers (`max_registers`, or smaller blocks), or keep fewer values alive at once."
+        "registers (`{register_limit}`, or smaller blocks), or keep fewer values alive at once."
     )
     SPILL_INDEX = (
         "`{name}` has an index that is not a constant, so it lives in local memory and not in registers. Index it only "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.simt.operations import Op
+from gpucourse.simt.ir.operations import Op
 from gpucourse.sm.codegen.instructions import AS_WRITTEN, MEMORY, Instruction, Liberties
 from gpucourse.sm.codegen.programs import WarpCode
 from gpucourse.sm.excerpts import Excerpt

@@ -9,8 +9,8 @@ from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.hardware.devices import CHANGED, Device, has_fast_fp64, latency
 from gpucourse.hardware.tables import rows
 from gpucourse.hardware.tensor_cores import tensor_rates
-from gpucourse.language import later, tr
-from gpucourse.spelling import commas
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import commas
 
 TENSOR = "tensor"
 # A WMMA product is two machine instructions, or in FP64 one. These are the flops of each, unless they are 4,096.

@@ -1,24 +1,16 @@
 """Ask NVIDIA's compiler about a traced kernel. It needs the `compiler` extra, but no GPU."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from types import FunctionType
-from typing import Any
 
-from gpucourse.backend import INSTALL_COMPILER
-from gpucourse.cuda_cpp.kernels import CppKernel
 from gpucourse.hardware.capabilities import Capability, dotted
-from gpucourse.language import joined, tr
-from gpucourse.numba_adapter.compiler import ArgumentType, ArrayType, Compiled, CompilerRefused, compile_kernel
 from gpucourse.simt import Trace
-from gpucourse.simt.arguments import Placement
-from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.types import Array, Record, Scalar, Tuple, Type
 from gpucourse.sm.occupancies import capability_named
 from gpucourse.sm.workloads import require_trace
-from gpucourse.spelling import whole_number
+from gpucourse.text.extras import INSTALL_COMPILER
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import whole_number
 
 OLDEST = (7, 5)  # that CUDA 13 compiles for
 
@@ -84,12 +76,11 @@ def compile_report(t: Trace, target: object = None, max_registers: int | None = 
                 capability=dotted(capability),
             )
         )
-    options = dict(t.options)
     if max_registers is not None:
-        options["max_registers"] = whole_number(max_registers, "max_registers", 24, 255)
+        max_registers = whole_number(max_registers, "max_registers", 24, 255)
     if find_spec("numba_cuda") is None:
         raise ImportError(joined([tr("This needs NVIDIA's compiler, but no GPU."), tr(INSTALL_COMPILER)]))
-    ptx, log, version = _compiled(t, capability, options)
+    ptx, log, version = t.kernel.compile_for_gpu(t.argument_types, t.arrays, capability, max_registers)
 
     def figure(pattern: str) -> int:
         return max(map(int, re.findall(pattern, log)))
@@ -104,29 +95,3 @@ def compile_report(t: Trace, target: object = None, max_registers: int | None = 
         compiler=f"CUDA {version}",
         ptx=ptx,
     )
-
-
-def _compiled(t: Trace, capability: Capability, options: dict[str, Any]) -> Compiled:
-    if isinstance(t.function, CppKernel):
-        binary = t.function.compiled(capability, options.get("max_registers"))
-        return Compiled(binary.ptx, binary.log, binary.version)
-    assert isinstance(t.function, FunctionType)
-    placements = iter(t.arrays)
-    arguments = [_argument_type(kind, placements) for kind in t.argument_types]
-    try:
-        return compile_kernel(t.function, arguments, capability, options)
-    except CompilerRefused as refusal:
-        raise Refusal.COMPILER_REFUSED(name=t.name, message=refusal) from None
-
-
-def _argument_type(kind: Type, placements: Iterator[Placement]) -> ArgumentType:
-    match kind:
-        case Scalar(dtype):
-            return dtype
-        case Tuple(items):
-            return [_argument_type(item, placements) for item in items]
-        case Record():
-            return next(placements).dtype
-        case Array(dtype, ndim):
-            return ArrayType(dtype, ndim, next(placements).layout)
-    return None

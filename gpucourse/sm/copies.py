@@ -4,8 +4,8 @@ import math
 
 from gpucourse import hardware
 from gpucourse.hardware.tables import rows
-from gpucourse.language import tr
-from gpucourse.spelling import amount
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import amount
 
 
 def _link(card: hardware.GPU) -> tuple[float, float]:

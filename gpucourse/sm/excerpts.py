@@ -15,17 +15,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import tr
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
-from gpucourse.simt.operations import Op, Operation
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints, Mask
 from gpucourse.simt.samples import Event
-from gpucourse.simt.types import Ints, Mask
 from gpucourse.sm.chip import constant
+from gpucourse.text.language import tr
 
 Floats = NDArray[np.float64]
 BUDGET = 900  # about so many instructions for each warp, which bounds the work of a replay
-MOST_OVER_BUDGET = 8  # times, where loops cannot be cut any further. Beyond that the end is left out.
+MAX_OVER_BUDGET = 8  # times, where loops cannot be cut any further. Beyond that the end is left out.
 FREE = {Op.STEP, Op.MOVE, Op.RENAME, Op.LOOP, Op.ITERATION, Op.SETTING, Op.GAP}
 # Kept at least: a cache line's worth of a simple loop, and of any other a first iteration and two like the rest.
 FEWEST_SIMPLE, FEWEST_OTHER = 8, 3
@@ -212,7 +212,7 @@ def _abridge(events: list[Event], threads: int, loops: list[LongLoop]) -> tuple[
                 weights[span] *= np.repeat(shares[: len(starts) - 1], np.diff(starts))
                 keep[span] &= weights[span] > 0
         if costs[keep].sum() <= 1.2 * BUDGET or allowance < 32:
-            fits = (costs * keep).cumsum() <= MOST_OVER_BUDGET * BUDGET
+            fits = (costs * keep).cumsum() <= MAX_OVER_BUDGET * BUDGET
             return keep & fits, weights, repeats, bool(fits.all())
         allowance /= 2
 

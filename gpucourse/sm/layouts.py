@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.simt.operations import ACCESSES, Op, Operation
+from gpucourse.simt.ir.operations import ACCESSES, Op, Operation
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.samples import Event
-from gpucourse.simt.types import Ints
 from gpucourse.sm.excerpts import Excerpt, live_warps
 
 ELSEWHERE, ARRAY_ROOM = 2**44, 2**32  # where the new arrays lie

@@ -8,7 +8,7 @@ from gpucourse.simt.machine.counting import SECTOR_BYTES
 from gpucourse.sm.chip import Chip, constant
 from gpucourse.sm.requests import Request
 
-MOST_SPANS = 20_000
+MAX_SPANS = 20_000
 RECENT_CYCLES = 1500  # over which "of late" is measured
 
 
@@ -81,7 +81,7 @@ class MemorySystem:
         start = self._queue("DRAM", cycles, cycle, weight)
         self._of_late = self._of_late * math.exp((self._last_transfer - start) / RECENT_CYCLES) + cycles / RECENT_CYCLES
         self._last_transfer = start
-        if len(self.dram_spans) < MOST_SPANS:
+        if len(self.dram_spans) < MAX_SPANS:
             self.dram_spans.append((start, start + cycles))
         return max(cycle, start - constant("burst_cycles"))  # for a moment an SM can take more than its share
 

@@ -15,8 +15,8 @@ from gpucourse.hardware.capabilities import (
     limits_of,
     parse_capability,
 )
-from gpucourse.language import tr, tr_as
-from gpucourse.spelling import counted, whole_number
+from gpucourse.text.language import tr, tr_as
+from gpucourse.text.spelling import counted, whole_number
 
 
 @dataclass(frozen=True)

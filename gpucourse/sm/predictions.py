@@ -8,8 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from gpucourse.hardware import GPU
-from gpucourse.language import joined, tr
-from gpucourse.simt import trace
+from gpucourse.runtime.tracing import trace
 from gpucourse.simt.machine.counting import SECTOR_BYTES
 from gpucourse.sm.blocks import Block, BlockCode
 from gpucourse.sm.chip import Chip, chip_for, constant, mixing
@@ -18,9 +17,10 @@ from gpucourse.sm.memory_system import Neighbours
 from gpucourse.sm.occupancies import Occupancy, occupancy
 from gpucourse.sm.scheduler import LOAD_STORE, Code, Replay, code_for
 from gpucourse.sm.workloads import Workload
+from gpucourse.text.language import joined, tr
 
 WARP_INSTRUCTIONS = 30_000  # a replay sees as many generations of blocks as fit in this
-MOST_GENERATIONS = 6
+MAX_GENERATIONS = 6
 LAST_BLOCKS = 4096  # are dealt to the SMs one by one; those before them spread evenly
 SHARE_STEPS = 32  # a share that hardly changes with the size of a launch should not change its replay
 CROWDED = 0.6  # of the time. A resource that is busier is a bound.
@@ -184,7 +184,7 @@ class Prediction:
         affordable = WARP_INSTRUCTIONS // (places * max(1, self.block.size))
         # Blocks that are cut short stay in step, so that each wait is charged to the right part of the kernel.
         once |= bool(self.work.code.excerpt.weights.max(initial=0) > 1.5)
-        generations = 1 if once else min(MOST_GENERATIONS, max(1, affordable))
+        generations = 1 if once else min(MAX_GENERATIONS, max(1, affordable))
         return self._code.replay(neighbours, turnover(self.chip), places, generations, watched)
 
     def _paced(self, replay: Replay, places: int) -> float:

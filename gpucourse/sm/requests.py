@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.machine.counting import SECTOR_BYTES, wavefronts_of_parts
 from gpucourse.simt.machine.lanes import run_starts
-from gpucourse.simt.operations import Op
 from gpucourse.simt.samples import Event
-from gpucourse.simt.types import Ints
 from gpucourse.sm.chip import constant
 
 SECTORS_PER_LINE = 4

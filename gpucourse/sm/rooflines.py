@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from gpucourse import hardware
-from gpucourse.findings import sentences
 from gpucourse.hardware.printing import paragraph
 from gpucourse.simt import Trace
 from gpucourse.simt.machine.counting import SECTOR_BYTES
@@ -13,6 +12,7 @@ from gpucourse.sm.predictions import seconds_at_peak
 from gpucourse.sm.texts import Report, duration, why
 from gpucourse.sm.timelines import timeline
 from gpucourse.sm.workloads import require_trace, workload_of
+from gpucourse.text.findings import sentences
 
 
 @dataclass(frozen=True)

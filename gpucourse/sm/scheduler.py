@@ -14,12 +14,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpucourse.language import later
 from gpucourse.simt.errors import Line
 from gpucourse.sm.blocks import Block, Step
 from gpucourse.sm.chip import TENSOR, Chip, constant
-from gpucourse.sm.memory_system import MOST_SPANS, Cache, MemorySystem, Neighbours
+from gpucourse.sm.memory_system import MAX_SPANS, Cache, MemorySystem, Neighbours
 from gpucourse.sm.requests import Request
+from gpucourse.text.language import later
 
 STALLS = (
     later("global memory"),
@@ -228,7 +228,7 @@ class Replay:
             return int(cycle) + latency["shared"]
         if request.space != "global":
             return int(cycle) + latency["l1"] * (kind != "store")
-        if self.watched and kind != "store" and not warp.scheduler and len(self.spans) < MOST_SPANS:
+        if self.watched and kind != "store" and not warp.scheduler and len(self.spans) < MAX_SPANS:
             self.loads.append((warp.seat, warp.clock - 1))
         if kind == "load":
             return math.ceil(self.memory.load(cache, request, cycle, weight))
@@ -272,6 +272,6 @@ class Replay:
         if until > warp.clock:
             if self.watched:
                 self.warp_cycles[state, pipe, line] += (until - warp.clock) * weight
-                if not warp.scheduler and len(self.spans) < MOST_SPANS:
+                if not warp.scheduler and len(self.spans) < MAX_SPANS:
                     self.spans.append(Span(warp.seat, warp.clock, until, state, line))
             warp.clock = until

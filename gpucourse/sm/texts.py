@@ -1,7 +1,7 @@
 """The sentences of the model's reports."""
 
-from gpucourse.findings import Sentences
-from gpucourse.language import tr_as
+from gpucourse.text.findings import Sentences
+from gpucourse.text.language import tr_as
 
 
 class Bound(Sentences):

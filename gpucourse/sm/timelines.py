@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from gpucourse import hardware
 from gpucourse.hardware.printing import labelled
-from gpucourse.language import tr, tr_as
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
 from gpucourse.sm.predictions import Prediction, fit, predict
 from gpucourse.sm.scheduler import STALLS, Span
 from gpucourse.sm.texts import UNITS, Report, duration, unit_name, why
 from gpucourse.sm.workloads import require_trace, workload_of
-from gpucourse.spelling import commas, counted, whole_number
+from gpucourse.text.language import tr, tr_as
+from gpucourse.text.spelling import commas, counted, whole_number
 
 
 class Wait(NamedTuple):

@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.tensor_cores import tensor_rates
-from gpucourse.language import tr
 from gpucourse.simt import Trace
+from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.machine.counting import SECTOR_BYTES
-from gpucourse.simt.operations import Op, Operation
 from gpucourse.simt.results import BlockSteps
 from gpucourse.sm.blocks import BlockCode
 from gpucourse.sm.excerpts import Excerpt, excerpt_of
 from gpucourse.sm.requests import hottest_line, updated_lines
+from gpucourse.text.language import tr
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def require_trace(t: object, caller: str) -> None:
 def workload_of(t: Trace) -> Workload:
     if t not in _known:
         excerpt, counters = excerpt_of(t), t.counters
-        if t.options.get("fastmath"):
+        if t.kernel.options.get("fastmath"):
             excerpt = excerpt.rewritten(_approximate)
         hot_share, hot_sharers = _contention(t, excerpt) if counters.atomic_requests else (0, 0)
         _known[t] = Workload(
@@ -92,10 +92,10 @@ def _approximate(operation: Operation) -> Operation:
 
 def _most_registers(t: Trace) -> int | None:
     """`launch_bounds` are the most threads in a block, and the fewest blocks that an SM must hold."""
-    if bounds := t.options.get("launch_bounds"):
+    if bounds := t.kernel.options.get("launch_bounds"):
         threads = math.prod(bounds[:2]) if isinstance(bounds, tuple) else bounds
         return min(t.gpu.limits.max_registers_per_thread, int(t.gpu.limits.registers_per_sm // threads))
-    return t.options.get("max_registers") or None
+    return t.kernel.options.get("max_registers") or None
 
 
 def _contention(t: Trace, excerpt: Excerpt) -> tuple[float, float]:

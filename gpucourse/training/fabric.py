@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from gpucourse.collectives import Link, schedule
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 @lru_cache(maxsize=1024)  # the tree has no formula, so its cost needs its steps

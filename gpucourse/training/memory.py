@@ -3,7 +3,7 @@
 from gpucourse.hardware import GPU
 from gpucourse.hardware.devices import CHANGED
 from gpucourse.hardware.tables import rows
-from gpucourse.language import later
+from gpucourse.text.language import later
 from gpucourse.training.models import Model
 
 NUMBER = 2  # bytes of a weight, a gradient or an activation

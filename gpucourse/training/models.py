@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from gpucourse.language import tr
-from gpucourse.spelling import amount, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import amount, whole_number
 
-MOST_LAYERS = 1000
+MAX_LAYERS = 1000
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Model:
     active_experts: int = 1
 
     def __post_init__(self) -> None:
-        whole_number(self.layers, "layers", 1, MOST_LAYERS)
+        whole_number(self.layers, "layers", 1, MAX_LAYERS)
         for name in ("width", "sequence", "experts"):
             whole_number(getattr(self, name), name, 1)
         whole_number(self.active_experts, "active_experts", 1, self.experts)

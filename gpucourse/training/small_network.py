@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpucourse.collectives import schedule
-from gpucourse.language import tr
-from gpucourse.spelling import amount, whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import amount, whole_number
 from gpucourse.training.splits import split_name
 
 Array = NDArray[np.float64]
-MOST_RANKS = 64
+MAX_RANKS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +54,7 @@ class SmallNetwork:
     ) -> Array:
         """One rank uses no collective. Where the ranks end with a part each, the parts are put side by side."""
         x, y = self._checked(x, y)
-        split, ranks = split_name(split), whole_number(ranks, "ranks", 1, MOST_RANKS)
+        split, ranks = split_name(split), whole_number(ranks, "ranks", 1, MAX_RANKS)
         if ranks == 1:
             return _flat(*self._backward(x, self._forward(x) - y)) / len(x)
         run = {"data": _by_data, "sharded": _by_shards, "tensor": _by_tensors, "expert": _by_experts}[split]

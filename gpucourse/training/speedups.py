@@ -6,7 +6,7 @@ from typing import Any
 
 from gpucourse.collectives import Link
 from gpucourse.hardware import GPU
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 from gpucourse.training.models import Model
 from gpucourse.training.steps import BatchTooSmall, TrainingStep, training_step
 

@@ -1,7 +1,7 @@
 """The ways to split a step among GPUs."""
 
-from gpucourse.language import later, tr_as
-from gpucourse.spelling import choose
+from gpucourse.text.language import later, tr_as
+from gpucourse.text.spelling import choose
 
 TITLES = {
     "data": later("Data parallelism"),

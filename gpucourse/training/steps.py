@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from gpucourse import hardware
 from gpucourse.collectives import Link, schedule
-from gpucourse.collectives.schedules import MOST_RANKS
+from gpucourse.collectives.schedules import MAX_RANKS
 from gpucourse.hardware.tensor_cores import tensor_rates
-from gpucourse.language import joined, tr, tr_count
-from gpucourse.spelling import amount, whole_number
+from gpucourse.text.language import joined, tr, tr_count
+from gpucourse.text.spelling import amount, whole_number
 from gpucourse.training import memory
 from gpucourse.training.fabric import Fabric
 from gpucourse.training.memory import NUMBER, OPTIMIZER
@@ -17,7 +17,7 @@ from gpucourse.training.models import Model
 from gpucourse.training.passes import BucketedPasses, Lanes, ShardedPasses, Span, Work
 from gpucourse.training.splits import TITLES, split_name
 
-MOST_BUCKETS = 10_000
+MAX_BUCKETS = 10_000
 UPDATE_BYTES = 2 * OPTIMIZER + 2 * NUMBER  # the state is read and written, a gradient read, and a weight written
 
 
@@ -120,7 +120,7 @@ def training_step(
         raise TypeError(tr("Give the model's size first, such as Model(7e9, layers=32, width=4096)."))
     if not 0 < amount(efficiency, "efficiency") <= 1:
         raise ValueError(tr("efficiency is a share of the peak: more than 0, and at most 1."))
-    card, split, gpus = hardware.gpu(gpu), split_name(split), whole_number(gpus, "gpus", 1, MOST_RANKS)
+    card, split, gpus = hardware.gpu(gpu), split_name(split), whole_number(gpus, "gpus", 1, MAX_RANKS)
     tokens = whole_number(tokens if amount(tokens, "tokens") % 1 else int(tokens), "tokens", 1)  # 2e6 is whole
     group = _group(model, split, gpus, group)
     fabric = Fabric(
@@ -153,7 +153,7 @@ def training_step(
     forward = model.forward_flops * tokens / gpus / parts / (efficiency * peak)
     if split == "sharded" and buckets is not None:
         raise ValueError(tr("A sharded step sends each layer by itself. Leave buckets out."))
-    buckets = whole_number(model.layers if buckets is None else buckets, "buckets", 1, MOST_BUCKETS)
+    buckets = whole_number(model.layers if buckets is None else buckets, "buckets", 1, MAX_BUCKETS)
     passes = (
         _sharded(model, fabric, gpus, forward, recompute)
         if split == "sharded"

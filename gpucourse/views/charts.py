@@ -9,8 +9,8 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, NullFormatter
 from numpy.typing import ArrayLike
 
-from gpucourse.language import joined, tr, tr_label
-from gpucourse.spelling import commas
+from gpucourse.text.language import joined, tr, tr_label
+from gpucourse.text.spelling import commas
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import titled
 from gpucourse.views.canvas.still import new_figure

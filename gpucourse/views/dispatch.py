@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpucourse.language import tr, tr_as, tr_label
 from gpucourse.simt.tracing import Tracer
-from gpucourse.spelling import choose, commas
+from gpucourse.text.language import tr, tr_as, tr_label
+from gpucourse.text.spelling import choose, commas
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.catalog import VIEWS
 
-MOST_SUBJECTS = 8
+MAX_SUBJECTS = 8
 
 
 def show(*subjects: Any, view: str | None = None, labels: Sequence[str] | None = None, **options: Any) -> Picture:
@@ -56,13 +56,13 @@ def draw(*subjects: Any, view: str | None = None, labels: Sequence[str] | None =
             tr("That kernel has not run. Launch it first: show(trace(kernel)[blocks, threads](arguments)).")
         )
     kind = next((kind for kind in VIEWS if all(isinstance(subject, kind) for subject in subjects)), None)
-    if kind is None or not 1 <= len(subjects) <= MOST_SUBJECTS:
+    if kind is None or not 1 <= len(subjects) <= MAX_SUBJECTS:
         known = commas(kind.__name__ for kind in VIEWS)
         given = commas(type(subject).__name__ for subject in subjects) or tr_as("what was given", "nothing")
         raise TypeError(
             tr(
                 "show draws one to {most} of one kind ({known}), and was given {given}.",
-                most=MOST_SUBJECTS,
+                most=MAX_SUBJECTS,
                 known=known,
                 given=given,
             )

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice, product
 from typing import Any
 
-from gpucourse.language import joined, tr
 from gpucourse.simt import KernelError
-from gpucourse.spelling import commas
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import commas
 from gpucourse.views.canvas.picture import Picture, held_back
 from gpucourse.views.canvas.player import written
 from gpucourse.views.canvas.scene import Scene, heading, paragraph
 from gpucourse.views.canvas.style import MARGIN, WIDTH
 from gpucourse.views.dispatch import draw as draw_subjects
 
-MOST_SETTINGS = 100
+MAX_SETTINGS = 100
 
 
 def explore(draw: Callable[..., Any], /, **controls: Iterable[Any]) -> Picture:
@@ -32,11 +32,11 @@ def explore(draw: Callable[..., Any], /, **controls: Iterable[Any]) -> Picture:
     if not callable(draw) or not controls:
         raise TypeError(tr("explore needs a function and the values to try: explore(draw, stride=[1, 2, 4])."))
     choices = {name: _values(name, values) for name, values in controls.items()}
-    if math.prod(map(len, choices.values())) > MOST_SETTINGS:
+    if math.prod(map(len, choices.values())) > MAX_SETTINGS:
         raise ValueError(
             tr(
                 "explore draws every setting beforehand, so it takes {most} at most. Give fewer values.",
-                most=MOST_SETTINGS,
+                most=MAX_SETTINGS,
             )
         )
     settings = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
@@ -56,7 +56,7 @@ def explore(draw: Callable[..., Any], /, **controls: Iterable[Any]) -> Picture:
 
 def _values(name: str, values: object) -> list[Any]:
     listed = (
-        list(islice(values, MOST_SETTINGS + 1)) if isinstance(values, Iterable) and not isinstance(values, str) else []
+        list(islice(values, MAX_SETTINGS + 1)) if isinstance(values, Iterable) and not isinstance(values, str) else []
     )
     if not listed:
         raise ValueError(

@@ -7,7 +7,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from gpucourse.cli import main
+from gpucourse.cli.main import main
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "hw1.ipynb"
 

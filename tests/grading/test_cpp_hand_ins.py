@@ -6,7 +6,7 @@ import textwrap
 import nbformat
 from exercises.cpp_answers import CPP
 
-from gpucourse.cli import main
+from gpucourse.cli.main import main
 from gpucourse.exercises.registry import exercises_of
 
 

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpucourse.course.workbook import code_of, find_lesson
 from gpucourse.exercises.registry import lesson_modules
 from gpucourse.grading.cells import run_cell, statements_of
 from gpucourse.grading.running.given_code import Mentions, always_runs, changeable_names, needless
 from gpucourse.grading.running.names import names_bound_by
-from gpucourse.workbook import code_of, find_lesson
 
 GIVEN = [
     "N = 4",

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from grading.classroom import notebook, run, table
 
-from gpucourse.cli import main
+from gpucourse.cli.main import main
+from gpucourse.course.workbook import find_lesson, fresh_copy
 from gpucourse.exercises.registry import exercises_of
 from gpucourse.grading.intake import notebooks
 from gpucourse.grading.marks import Row
 from gpucourse.grading.notebook_files import Unreadable
 from gpucourse.grading.reporting import sheet
-from gpucourse.workbook import find_lesson, fresh_copy
 
 BLOCKS, SQUARE, REVERSE, DIFFERENCES = exercises_of("01")
 UNGUARDED = SQUARE.solution.replace("i < out.size", "True")

@@ -50,7 +50,7 @@ def has_ended(process):
 
 
 LIKE_WINDOWS = "from gpucourse.grading.running import processes\nprocesses.START_METHOD = 'spawn'\n"
-GRADER = "import sys\nfrom gpucourse.cli import main\nsys.exit(main())"
+GRADER = "import sys\nfrom gpucourse.cli.main import main\nsys.exit(main())"
 
 
 @pytest.fixture(params=["with fork", "like Windows"])

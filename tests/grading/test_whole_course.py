@@ -3,7 +3,7 @@ from fnmatch import fnmatch
 
 import pytest
 
-from gpucourse.cli import main
+from gpucourse.cli.main import main
 from gpucourse.exercises.registry import all_exercises
 
 

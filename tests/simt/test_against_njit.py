@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from support import run_cell
 
 from gpucourse import cuda, trace
-from gpucourse.simt.compiler.builder import Builder, Variant
-from gpucourse.simt.compiler.statements import compile_function
+from gpucourse.frontends.numba.builder import Builder, Variant
+from gpucourse.frontends.numba.statements import compile_function
+from gpucourse.simt.ir.types import Scalar
 from gpucourse.simt.machine import scheduler
-from gpucourse.simt.types import Scalar
 
 INTEGERS = {"i8": np.int8, "u8": np.uint8, "i16": np.int16, "i32": np.int32, "u32": np.uint32, "i64": np.int64}
 INPUTS = {**INTEGERS, "u64": np.uint64, "f32": np.float32, "f64": np.float64, "flag": np.bool_}
@@ -147,7 +147,7 @@ def test_values_and_types_are_compiled_numbas(source):
     out = np.zeros(THREADS, dtype)
     for least_to_pack in (1, 10**6):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(scheduler, "LEAST_TO_PACK", least_to_pack)
+            patch.setattr(scheduler, "MIN_TO_PACK", least_to_pack)
             trace(kernel)[2, THREADS // 2](out, *columns)
         np.testing.assert_array_equal(out, np.array(expected, dtype))
         out[:] = 0

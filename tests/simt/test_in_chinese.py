@@ -5,15 +5,13 @@ import warnings
 
 import numpy as np
 import pytest
-from babel.messages import pofile
 
 from gpucourse import KernelError, cpp, cuda, trace
-from gpucourse.cuda_cpp import prelude
-from gpucourse.findings import code_of
-from gpucourse.language import CATALOGUES, speaking, tr
-from gpucourse.profiling.command import main
-from gpucourse.simt.foreign import CPP_SPELLINGS
-from gpucourse.widths import columns
+from gpucourse.cli.profiling.command import main
+from gpucourse.frontends.cpp import prelude
+from gpucourse.text.findings import code_of
+from gpucourse.text.language import speaking, tr
+from gpucourse.text.widths import columns
 
 RACE = "__global__ void add(float* a) { a[0] += threadIdx.x; }"
 
@@ -51,14 +49,6 @@ def test_a_compiled_kernels_cautions_follow_the_language():
 
 def test_a_chinese_hazard_is_respelt_for_cpp():
     assert "请用 atomicAdd" in traced(cpp(RACE), "zh")[1]
-
-
-def test_translations_keep_the_code_that_is_respelt():
-    for path in (CATALOGUES / "zh").glob("s*.po"):
-        with path.open("rb") as file:
-            for message in pofile.read_po(file):
-                for code in CPP_SPELLINGS if message.string else ():
-                    assert code not in message.id or code in message.string, message.id
 
 
 def test_what_the_headers_refuse_is_translated():

@@ -7,7 +7,7 @@ import pytest
 from support import kernel_of
 
 from gpucourse import trace
-from gpucourse.numba_adapter.typing_rules import libdevice_signature
+from gpucourse.frontends.numba.adapter.typing_rules import libdevice_signature
 
 NAMES = [name.removeprefix("__nv_") for name in import_module("numba.cuda.libdevicefuncs").functions]
 

@@ -133,7 +133,7 @@ def test_views_of_different_widths_race_only_where_their_bytes_meet():
 
 
 def test_a_long_log_is_shrunk_without_losing_the_race(monkeypatch):
-    monkeypatch.setattr(access_log, "LEAST_BUDGET", 500)
+    monkeypatch.setattr(access_log, "MIN_BUDGET", 500)
     body = "i = cuda.grid(1)\nif i == 5:\n    x = a[{}]\nfor k in range(200):\n    a[i] += k"
     assert not races(body.format(5), (2, 32), np.zeros(64))
     assert [race.count for race in races(body.format(6), (2, 32), np.zeros(64))] == [1]

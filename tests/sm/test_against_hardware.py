@@ -11,7 +11,8 @@ from support import kernel_of
 from gpucourse import cuda, gpu, roofline, timeline, trace
 from gpucourse.hardware import table
 from gpucourse.kernels import elementwise, matmul, streams
-from gpucourse.sm import break_even, compare_with_gpu, copy_seconds, stopwatch
+from gpucourse.runtime import stopwatch
+from gpucourse.sm import break_even, compare_with_gpu, copy_seconds
 
 REPORT = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sm_model_error.py"))
 

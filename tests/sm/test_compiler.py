@@ -9,10 +9,10 @@ import pytest
 from support import kernel_of, run_cell
 
 from gpucourse import KernelError, cpp, occupancy, timeline, trace
-from gpucourse.cuda_cpp.nvrtc import compile_cpp
+from gpucourse.course.workbook import lessons
+from gpucourse.frontends.cpp.nvrtc import compile_cpp
 from gpucourse.hardware import table
 from gpucourse.sm import compile_report
-from gpucourse.workbook import lessons
 
 HAS_COMPILER = find_spec("numba_cuda") is not None
 needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="the compiler extra is not installed")

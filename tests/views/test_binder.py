@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from jupyterlab_server.config import get_page_config
 
-from gpucourse.cli import NEWS_POP_UP
+from gpucourse.cli.main import NEWS_POP_UP
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Binder runs Linux")

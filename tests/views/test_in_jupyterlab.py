@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
+from gpucourse.course.workbook import find_lesson
 from gpucourse.exercises.registry import exercises_of
-from gpucourse.workbook import find_lesson
 
 
 def test_a_lesson_runs_and_its_player_steps(lab):

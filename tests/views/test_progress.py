@@ -3,12 +3,12 @@ import json
 import pytest
 
 from gpucourse import progress
-from gpucourse.cli import main
+from gpucourse.cli.main import main
+from gpucourse.course.progress import FILLS
+from gpucourse.course.workbook import copy_lessons, find_lesson, title_of
 from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.exercises.results import Result
-from gpucourse.standing import FILLS
 from gpucourse.views.canvas.scene import Box
-from gpucourse.workbook import copy_lessons, find_lesson, title_of
 
 
 def core(number):

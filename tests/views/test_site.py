@@ -16,12 +16,12 @@ from nbconvert import SlidesExporter
 from PIL import Image
 from playwright.sync_api import expect
 
-from gpucourse.cli import main
-from gpucourse.language import speaking
+from gpucourse.cli.main import main
+from gpucourse.course.workbook import find_lesson, fresh_copy, lessons, read
 from gpucourse.site import book, command, folders, sources
 from gpucourse.site.markup import local_links, relinked
 from gpucourse.site.repositories import Repository
-from gpucourse.workbook import find_lesson, fresh_copy, lessons, read
+from gpucourse.text.language import speaking
 
 LESSON = "14-ring-collectives"  # it has players, controls, formulas and a table
 PAGE = f"notebooks/{LESSON}.html"

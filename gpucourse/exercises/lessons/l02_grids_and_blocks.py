@@ -13,7 +13,7 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.comparing import difference
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
-from gpucourse.language import later, tr
+from gpucourse.text.language import later, tr
 
 Pair = tuple[int, int]
 

@@ -18,8 +18,8 @@ from gpucourse.exercises.kernel_judge import KernelJudge
 from gpucourse.exercises.results import Outcome, wrong
 from gpucourse.exercises.setting import exercise, kernel_exercise, number_exercise
 from gpucourse.kernels.elementwise import invert
-from gpucourse.language import joined, later, tr
-from gpucourse.simt import trace
+from gpucourse.runtime.tracing import trace
+from gpucourse.text.language import joined, later, tr
 
 IMAGE = (96, 40)  # rows, columns
 

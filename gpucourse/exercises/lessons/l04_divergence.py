@@ -16,8 +16,8 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
 from gpucourse.kernels.branching import count_down, mark_stripes
-from gpucourse.language import later
-from gpucourse.simt import trace
+from gpucourse.runtime.tracing import trace
+from gpucourse.text.language import later
 
 
 def warps_that_diverge() -> int:

@@ -14,8 +14,8 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import kernel_exercise, number_exercise
 from gpucourse.kernels.streams import gather
-from gpucourse.language import later
-from gpucourse.simt import trace
+from gpucourse.runtime.tracing import trace
+from gpucourse.text.language import later
 
 NEIGHBOURS = later("Neighbouring lanes should touch neighbouring elements.")
 WHOLE_WARPS = "Whole warps make the requests, not just a few of their lanes."

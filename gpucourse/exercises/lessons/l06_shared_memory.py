@@ -13,7 +13,7 @@ from gpucourse.exercises.budgets import (
 from gpucourse.exercises.cases import Case, blocks_for, edge_sizes, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import kernel_exercise
-from gpucourse.language import later
+from gpucourse.text.language import later
 
 THREADS = 64
 ONCE = (

@@ -16,8 +16,8 @@ from gpucourse.exercises.cases import Case, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
 from gpucourse.kernels.streams import scatter_to_shared
-from gpucourse.language import later
-from gpucourse.simt import trace
+from gpucourse.runtime.tracing import trace
+from gpucourse.text.language import later
 
 
 def wavefronts_for(indices: NDArray[np.int64]) -> int:

@@ -14,8 +14,8 @@ from gpucourse.exercises.budgets import (
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import kernel_exercise
-from gpucourse.language import later
-from gpucourse.simt.operations import Op
+from gpucourse.simt.ir.operations import Op
+from gpucourse.text.language import later
 
 THREADS = 128
 ONE_ATOMIC = "A warp makes at most one atomic in global memory."

@@ -15,9 +15,10 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
 from gpucourse.kernels.arithmetic import two_chains
-from gpucourse.language import later
-from gpucourse.simt import Trace, trace
+from gpucourse.runtime.tracing import trace
+from gpucourse.simt import Trace
 from gpucourse.sm import timeline
+from gpucourse.text.language import later
 from gpucourse.views import Picture
 from gpucourse.views.dispatch import draw
 

@@ -14,9 +14,9 @@ from gpucourse.exercises.cases import Case, floats, junk
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
-from gpucourse.language import later, tr
 from gpucourse.simt import Trace
 from gpucourse.sm import occupancy
+from gpucourse.text.language import later, tr
 from gpucourse.views import Picture
 from gpucourse.views.dispatch import draw
 

@@ -13,8 +13,8 @@ from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise, number_exercise
 from gpucourse.hardware import gpu, round_to
 from gpucourse.hardware.tables import rows
-from gpucourse.language import later, tr
-from gpucourse.spelling import squash
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import squash
 
 Cases = Iterator[tuple[tuple[Any, ...], Any]]
 NARROWEST_FIRST = ("FP8", "BF16", "FP16", "TF32", "FP32")

@@ -14,7 +14,7 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
 from gpucourse.hardware.tables import rows
-from gpucourse.language import later
+from gpucourse.text.language import later
 
 UNLISTED = ["Ascend 310", "GTX 1080", "Jetson Nano", "Kirin 990", "MI250", "RTX 5090"]
 

@@ -8,7 +8,7 @@ from gpucourse.collectives import Link, schedule
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.schedule_judge import Trial
 from gpucourse.exercises.setting import function_exercise, schedule_exercise
-from gpucourse.language import later
+from gpucourse.text.language import later
 
 RANKS = (4, 2, 3, 5, 11, 1)
 

@@ -10,7 +10,7 @@ from gpucourse.collectives import nhr_layout, schedule
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.schedule_judge import Trial
 from gpucourse.exercises.setting import function_exercise, number_exercise, schedule_exercise
-from gpucourse.language import later
+from gpucourse.text.language import later
 
 
 def in_log_steps(ranks: tuple[int, ...], rng: Generator) -> Iterator[Trial]:

@@ -15,8 +15,8 @@ from gpucourse.exercises.results import Outcome, Verdict, wrong
 from gpucourse.exercises.schedule_judge import as_schedule
 from gpucourse.exercises.setting import exercise, function_exercise, number_exercise
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.language import joined, later, tr
-from gpucourse.spelling import commas
+from gpucourse.text.language import joined, later, tr
+from gpucourse.text.spelling import commas
 from gpucourse.views.dispatch import draw
 
 FREE, PER_BYTE = Link(0, 0), Link(0, 1)

@@ -22,12 +22,12 @@ from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
 from gpucourse.hardware import gpu, round_to
-from gpucourse.language import later, tr
+from gpucourse.text.language import later, tr
 
 # As in the lesson.
 WEIGHTS, LINK = 4_000_000, Link(alpha=60e-6, beta=1 / 20e9)
 BYTES = {"FP32": 4, "FP16": 2, "BF16": 2, "FP8": 1}
-MOST_ERROR = 0.01
+MAX_ERROR = 0.01
 
 ALL_FP32 = at_most(
     "fp64_flops",
@@ -114,7 +114,7 @@ def jobs(rng: Generator) -> Iterator[tuple[tuple[Any, ...], str]]:
                 card
                 for card, own in product(kernel_ms, BYTES)
                 if gpu(card).supports(own)
-                and rounding_error(gradient, own) <= MOST_ERROR
+                and rounding_error(gradient, own) <= MAX_ERROR
                 and kernel_ms[card] + exchange_ms(ranks, own, "nhr") <= deadline
             )
             yield (kernel_ms, gradient, ranks, deadline), next(able)
@@ -133,7 +133,7 @@ def fault_of_plan(plan: Any, best: str, arguments: tuple[Any, ...]) -> str | Non
         )
     if not gpu(card).supports(format):
         return tr("It returns {plan}, but that card has no {format}.", plan=said, format=format)
-    if (error := rounding_error(gradient, format)) > MOST_ERROR:
+    if (error := rounding_error(gradient, format)) > MAX_ERROR:
         return tr(
             "It returns {plan}, but {format} is off by {error:.1%} on this gradient.",
             plan=said,

@@ -18,10 +18,10 @@ from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.results import Outcome, Verdict, wrong
 from gpucourse.exercises.setting import exercise, function_exercise
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.language import tr
-from gpucourse.spelling import counted
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import counted
 
-LEAST_BUSY = 0.7
+MIN_BUSY = 0.7
 
 
 def feeds(rng: Generator) -> Iterator[tuple[tuple[Array], Array]]:
@@ -71,9 +71,9 @@ def judge_overlap(answer: Any, rng: Generator) -> Outcome:
     slowest = min(cores, key=Core.utilization)
     busy = slowest.utilization()
     cost = tr(
-        "The vector unit is busy in {busy:.1%} of the cycles, and must reach {least:.0%}.", busy=busy, least=LEAST_BUSY
+        "The vector unit is busy in {busy:.1%} of the cycles, and must reach {least:.0%}.", busy=busy, least=MIN_BUSY
     )
-    verdicts = [Verdict("values", True, Said.RIGHT_ON_ALL(count=len(cores))), Verdict("cost", busy >= LEAST_BUSY, cost)]
+    verdicts = [Verdict("values", True, Said.RIGHT_ON_ALL(count=len(cores))), Verdict("cost", busy >= MIN_BUSY, cost)]
     return Outcome(verdicts, partial(_draw, slowest))
 
 

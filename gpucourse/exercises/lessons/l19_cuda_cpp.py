@@ -9,7 +9,7 @@ from gpucourse.exercises.budgets import at_most, stores_per_thread
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import kernel_exercise
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 def windows(rng: Generator) -> Iterator[Case]:

@@ -10,7 +10,7 @@ from gpucourse.exercises.budgets import at_most, global_accesses, shared_bytes_l
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import kernel_exercise
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 def products(

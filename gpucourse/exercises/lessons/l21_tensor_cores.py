@@ -10,9 +10,9 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.focus import Focus
 from gpucourse.exercises.setting import kernel_exercise
-from gpucourse.language import tr
 from gpucourse.simt import Trace
-from gpucourse.simt.operations import Op
+from gpucourse.simt.ir.operations import Op
+from gpucourse.text.language import tr
 
 FRAGMENT_BYTES = 16 * 16 * 2
 

@@ -21,7 +21,7 @@ from gpucourse.exercises.cases import Case, blocks_for, junk
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 THREADS = 128
 EMPTY = (-math.inf, 0.0)

@@ -13,7 +13,7 @@ from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.setting import function_exercise, kernel_exercise
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 from gpucourse.views.traces.tile_sweep import tile_sweep
 
 FEATURES, THREADS = 4, 32

@@ -10,7 +10,7 @@ from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.schedule_judge import Trial
 from gpucourse.exercises.setting import function_exercise, schedule_exercise
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 from gpucourse.training.passes import Lanes, Work
 
 

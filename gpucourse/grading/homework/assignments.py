@@ -22,7 +22,7 @@ from gpucourse.grading.homework import markers
 from gpucourse.grading.homework.companions import files_read_in, not_yet_imported
 from gpucourse.grading.marks import Outline, Task
 from gpucourse.grading.notebook_files import Unreadable, cells_of
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def tried(path: Path) -> Assignment:
     chosen = os.environ.get("GPUCOURSE_BACKEND")
     os.environ["GPUCOURSE_BACKEND"] = chosen or "warp"
     try:
-        import_module("gpucourse.startup").choose_if_in_time()
+        import_module("gpucourse.runtime.startup").choose_if_in_time()
         assignment = load(path)
     finally:
         if chosen is None:

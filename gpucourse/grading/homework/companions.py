@@ -25,7 +25,7 @@ def files_read_in(folder: Path) -> Iterator[set[Path]]:
     finally:
         is_listening = False
     imported = [_file_of(sys.modules[name]) for name in set(sys.modules) - earlier]
-    installed = [Path(sys.prefix), Path(__file__).parents[1]]
+    installed = [Path(sys.prefix), Path(__file__).parents[2]]
     for file in {Path(os.path.normpath(folder / name)) for name in [*opened, *imported]}:
         is_own = file.is_relative_to(folder) and not any(map(file.is_relative_to, installed))
         if is_own and file.suffix != ".pyc" and file.is_file():

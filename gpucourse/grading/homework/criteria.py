@@ -8,7 +8,7 @@ from gpucourse.exercises.exercise import Exercise
 from gpucourse.exercises.kernel_judge import KernelJudge
 from gpucourse.exercises.plain_judges import FunctionJudge, NumberJudge
 from gpucourse.exercises.schedule_judge import ScheduleJudge, Trial
-from gpucourse.language import joined, tr, tr_count
+from gpucourse.text.language import joined, tr, tr_count
 
 
 def criteria_of(exercise: Exercise, released: Exercise) -> str:

@@ -14,7 +14,7 @@ from gpucourse.grading.cells import defines, run_cell
 from gpucourse.grading.homework import markers
 from gpucourse.grading.homework.assignments import Assignment
 from gpucourse.grading.notebook_files import cells_of
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 MAX_MUTANTS = 60  # of one exercise
 MUTANT = "<a mutant>"

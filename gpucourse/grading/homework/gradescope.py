@@ -13,7 +13,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from gpucourse.grading.homework.assignments import Assignment
-from gpucourse.language import VARIABLE, language
+from gpucourse.text.language import VARIABLE, language
 
 SIGNATURE = b"gpucourse assign"
 # The image's own Python may be too old, so uv finds or fetches the instructor's version.

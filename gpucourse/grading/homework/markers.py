@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 MARKER = re.compile(r"\s*(?:#|//|=|<!--|/\*)[#/=\s]*(begin|end)[\s_-]*(solution|hidden[\s_-]*test)s?\b", re.IGNORECASE)
 # What was probably meant as a marker. Passing over it in silence would release a solution.

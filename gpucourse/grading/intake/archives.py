@@ -8,7 +8,7 @@ from typing import NamedTuple
 from charset_normalizer import from_bytes
 
 from gpucourse.grading.notebook_files import Unreadable, is_hidden, require_small
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 MAX_FILES, MAX_GIGABYTES = 20_000, 4
 MAX_INNER_MEGABYTES = 500  # of a zip in a zip, so that one student cannot use up the whole limit

@@ -14,7 +14,7 @@ from gpucourse.grading.intake.archives import is_zip
 from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.students import Owner, Student, rows_of, same_name
 from gpucourse.grading.notebook_files import NOTEBOOK, share_an_exercise
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 NUMBER = re.compile(r"[1-9][0-9]{0,19}")
 ANONYMOUS = re.compile(r"(?P<late>LATE_)?anon_(?P<code>[^\W_]+)_(?P<attachment>[0-9]{1,20})_(?P<own>.+)")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpucourse.grading.intake.archives import File, Unpacker, is_zip
 from gpucourse.grading.notebook_files import ARCHIVE, Unreadable, is_hidden, is_notebook
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 MAX_ZIP_DEPTH = 3
 AUTOGRADER = ".autograder.zip"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gpucourse.grading.intake.exported_sheets import Cell, ExportedSheet, readings_of
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 MOODLE_GRADE = ("grade", "成绩", "成績", "评分", "評分", "分数", "分數")
 MOODLE_ID = ("identifier", "标识符", "識別碼", "编号")

@@ -23,7 +23,7 @@ from gpucourse.grading.notebook_files import (
     is_notebook,
     share_an_exercise,
 )
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 COPY_NUMBER = re.compile(r"(-\d+| ?\(\d+\))(?=\.\w+$)")  # as Canvas and browsers add to a name that they have seen
 Files = dict[PurePosixPath, Path]  # each by the name that it has in a hand-in's own folder

@@ -10,7 +10,7 @@ from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.grading.cells import defines
 from gpucourse.grading.marks import Task
 from gpucourse.grading.notebook_files import Unreadable, cells_of
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 SURE = 4  # signs of a lesson that are beyond chance
 

@@ -11,8 +11,8 @@ from gpucourse.exercises.results import MARKS, shown
 from gpucourse.grading.marks import Row
 from gpucourse.grading.reporting.scores import Score, as_mark
 from gpucourse.grading.reporting.sheet import printable
-from gpucourse.language import language, tr
-from gpucourse.saving import require_folder, write_whole
+from gpucourse.text.language import language, tr
+from gpucourse.text.saving import require_folder, write_whole
 
 START = '<!doctype html><meta charset="utf-8"><meta name="generator" content="gpucourse grade">'
 STYLE = (

@@ -10,8 +10,8 @@ from gpucourse.grading.intake.gradebooks import Gradebook, number_in
 from gpucourse.grading.intake.students import Student, rows_of
 from gpucourse.grading.reporting.scores import Score, as_mark
 from gpucourse.grading.reporting.sheet import not_ours
-from gpucourse.language import tr
-from gpucourse.saving import require_folder
+from gpucourse.text.language import tr
+from gpucourse.text.saving import require_folder
 
 
 class Filled(NamedTuple):

@@ -13,7 +13,7 @@ from gpucourse.grading.marks import Row
 from gpucourse.grading.reporting.filling import Filled
 from gpucourse.grading.reporting.scores import Score, as_mark, total_points
 from gpucourse.grading.reporting.sheet import printable
-from gpucourse.language import tr, tr_count
+from gpucourse.text.language import tr, tr_count
 
 MAX_EXERCISES, MAX_CAUSES = 5, 2
 

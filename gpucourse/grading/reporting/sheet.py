@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from gpucourse.grading.marks import Row
-from gpucourse.language import tr
-from gpucourse.saving import require_folder, write_whole
+from gpucourse.text.language import tr
+from gpucourse.text.saving import require_folder, write_whole
 
 LONGEST_CELL = 1000
 UNDECODED = re.compile("[\udc80-\udcff]")

@@ -9,11 +9,11 @@ import cloudpickle
 from gpucourse.exercises.calling import AnswerFailed, RemoteFunction, parameter_names
 from gpucourse.exercises.checker import is_ours
 from gpucourse.exercises.verdict_texts import Said
-from gpucourse.findings import code_of, make_finding
 from gpucourse.grading.cells import described
 from gpucourse.grading.running.kernels import is_kernel, pack_kernel, unpack_kernel
 from gpucourse.grading.running.values import Packed, Packer, Unpacker
-from gpucourse.language import tr
+from gpucourse.text.findings import code_of, make_finding
+from gpucourse.text.language import tr
 
 Ask = Callable[[bytes], bytes]  # sends a call to the hand-in, and returns its reply
 

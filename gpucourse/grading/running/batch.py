@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from tqdm import tqdm
 
+from gpucourse.course.workbook import code_of, find_lesson
 from gpucourse.grading.cells import described
 from gpucourse.grading.intake.handins import HandIn
 from gpucourse.grading.marks import INTERRUPTED, Outline, Row, trouble
@@ -17,8 +18,7 @@ from gpucourse.grading.running.given_code import Given
 from gpucourse.grading.running.processes import Conditions, Ended
 from gpucourse.grading.running.remote_judge import RemoteJudge
 from gpucourse.grading.running.supervisor import Supervisor
-from gpucourse.language import joined, later, tr
-from gpucourse.workbook import code_of, find_lesson
+from gpucourse.text.language import joined, later, tr
 
 Feedback = Literal["none", "visible", "all"]  # which cases a student is told of
 WAKE_SECONDS = 0.2  # on Windows, a wait with no end cannot be interrupted

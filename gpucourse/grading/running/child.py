@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from gpucourse.grading.running import confinement
-from gpucourse.language import VARIABLE
+from gpucourse.text.language import VARIABLE
 
 
 class Setup(NamedTuple):

@@ -19,7 +19,6 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import gpucourse.exercises
-from gpucourse.cuda_cpp import magic
 from gpucourse.exercises import checker
 from gpucourse.exercises.results import Result
 from gpucourse.grading.cells import UNPARSABLE, defines, described, in_the_graders_language, python_of, statements_of
@@ -29,8 +28,9 @@ from gpucourse.grading.running.answers import Offer
 from gpucourse.grading.running.child import Channel, end_with_the_grader
 from gpucourse.grading.running.jobs import Job
 from gpucourse.grading.running.names import ANY_NAME, helpers_of, names_bound_by, names_in_passing
-from gpucourse.language import tr
-from gpucourse.startup import load_cuda
+from gpucourse.runtime import magic
+from gpucourse.runtime.startup import load_cuda
+from gpucourse.text.language import tr
 
 MAX_ERROR_LENGTH = 1000
 

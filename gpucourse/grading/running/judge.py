@@ -18,7 +18,7 @@ from gpucourse.grading.homework.assignments import Assignment, with_fixed_cases
 from gpucourse.grading.running.answers import Receiver, raised
 from gpucourse.grading.running.child import Channel, end_with_the_grader
 from gpucourse.grading.running.kernels import is_kernel
-from gpucourse.startup import load_cuda
+from gpucourse.runtime.startup import load_cuda
 
 
 class Abandoned(BaseException):

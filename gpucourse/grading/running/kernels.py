@@ -21,15 +21,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gpucourse.cuda_cpp.kernels import CppKernel
-from gpucourse.cuda_cpp.parsing import Source as CppSource
+from gpucourse.frontends.cpp.kernels import CppKernel
+from gpucourse.frontends.cpp.parsing import Source as CppSource
+from gpucourse.frontends.numba.adapter.kernels import Parameter, Signature, options_of, python_function, signatures_of
+from gpucourse.frontends.numba.adapter.names import cuda_path
+from gpucourse.frontends.numba.adapter.simulator import KernelName
+from gpucourse.frontends.numba.adapter.typing_rules import is_jitable
+from gpucourse.frontends.numba.outer_values import as_dtype
+from gpucourse.frontends.numba.source_text import code_within, lines_of
 from gpucourse.grading.running.values import Packed, Packer, Unpacker
-from gpucourse.numba_adapter.kernels import Parameter, Signature, options_of, python_function, signatures_of
-from gpucourse.numba_adapter.names import cuda_path
-from gpucourse.numba_adapter.simulator import KernelName
-from gpucourse.numba_adapter.typing_rules import is_jitable
-from gpucourse.simt.compiler.outer_values import as_dtype
-from gpucourse.source_text import code_within, lines_of
 
 # The engine knows some of their functions by identity, and refuses the others by name.
 LIBRARIES = {module.__name__: module for module in (builtins, math, cmath, operator, np)}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from types import CodeType
 
-from gpucourse.source_text import code_within
+from gpucourse.frontends.numba.source_text import code_within
 
 ANY_NAME = "*"  # as `from helpers import *` binds
 READS, WRITES = ("LOAD_NAME", "LOAD_GLOBAL"), ("STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL")

@@ -9,7 +9,7 @@ from importlib import import_module
 MODULES = [
     "pandas",
     "matplotlib.figure",
-    "gpucourse.cli",
+    "gpucourse.cli.main",
     "gpucourse.grading.running.probe",
     "gpucourse.views",
     "gpucourse.grading.running.hand_in",
@@ -19,7 +19,7 @@ MODULES = [
 
 def _warm_up() -> None:
     gc.disable()  # nearly all that imports make is kept
-    cuda = import_module("gpucourse.startup").load_cuda()
+    cuda = import_module("gpucourse.runtime.startup").load_cuda()
     for module in MODULES:
         import_module(module)
     first, names = import_module("gpucourse.exercises.registry").find("01-square"), {"cuda": cuda}

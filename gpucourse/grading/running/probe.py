@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from gpucourse.grading.running.child import Channel
 from gpucourse.grading.running.confinement import Method
 from gpucourse.grading.running.processes import Conditions, Ended, Process
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 
 
 def fault_of(method: Method, private_files: Sequence[Path]) -> str:

@@ -18,7 +18,7 @@ import psutil
 
 from gpucourse.grading.running import child
 from gpucourse.grading.running.confinement import Method
-from gpucourse.language import language, tr
+from gpucourse.text.language import language, tr
 
 START_METHOD = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
 POLL_SECONDS = 0.02

@@ -13,7 +13,7 @@ from gpucourse.grading.running.given_code import Given
 from gpucourse.grading.running.jobs import Job
 from gpucourse.grading.running.processes import Conditions, Ended, Process
 from gpucourse.grading.running.remote_judge import Mark, RemoteJudge
-from gpucourse.language import joined, tr
+from gpucourse.text.language import joined, tr
 
 Statement = tuple[int, int, int]  # its cell, line and column
 Attempt = tuple[Task, int | None]  # with the cell at whose end it was offered, or None for the one more try at the end

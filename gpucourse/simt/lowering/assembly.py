@@ -13,12 +13,12 @@ The body of `for k in range(n): total += a[k]` becomes a function much like this
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gpucourse.simt.ir.statements import Function
 from gpucourse.simt.lowering.dataflow import find_live, find_state, live_at_end
 from gpucourse.simt.lowering.drafts import Assignment, Atom
 from gpucourse.simt.lowering.flattening import Flattener
 from gpucourse.simt.lowering.regularity import find_regular
 from gpucourse.simt.program import BasicBlock, Code, Fork, Goto, Meet, Recurse, Register
-from gpucourse.simt.tree.statements import Function
 
 
 def assemble(kernel: Function, written: frozenset[str]) -> Code:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from gpucourse.simt.ir.types import ANYWHERE, Region
 from gpucourse.simt.lowering.drafts import Assignment, LoopDraft
 from gpucourse.simt.program import BasicBlock, Fork, Goto, Meet, Recurse, Register, Return
-from gpucourse.simt.types import ANYWHERE, Region
 
 
 def successors(block: BasicBlock) -> list[BasicBlock]:

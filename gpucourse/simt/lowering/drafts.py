@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
-from gpucourse.simt.operations import Op, Operation
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Region, Value
 from gpucourse.simt.program import BasicBlock, Cycle, End, Goto, Register
-from gpucourse.simt.types import Region, Value
 
 Atom = Register | str  # a string names a constant
 

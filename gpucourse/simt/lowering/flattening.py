@@ -8,15 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from gpucourse.simt.lowering.drafts import Atom, Drafts, LoopDraft
-from gpucourse.simt.lowering.offsets import Expansion
-from gpucourse.simt.machine import addressing, threads
-from gpucourse.simt.machine.accesses import AccessSite
-from gpucourse.simt.machine.pointers import Dereference, PointerFinder
-from gpucourse.simt.operations import MEETINGS, WARP_MEETINGS, Op, Operation, Slot
-from gpucourse.simt.program import BasicBlock, Cycle, Exit, Fork, Goto, Meet, Recurse, Register, Return, Routine
-from gpucourse.simt.tree.accesses import Access, Follow, LocalArray, Locate, PickItem, Slice
-from gpucourse.simt.tree.expressions import (
+from gpucourse.simt.ir.accesses import Access, Follow, LocalArray, Locate, PickItem, Slice
+from gpucourse.simt.ir.expressions import (
     UNKNOWN,
     Choose,
     Compute,
@@ -30,7 +23,8 @@ from gpucourse.simt.tree.expressions import (
     Then,
     Variable,
 )
-from gpucourse.simt.tree.statements import (
+from gpucourse.simt.ir.operations import MEETINGS, WARP_MEETINGS, Op, Operation, Slot
+from gpucourse.simt.ir.statements import (
     Abort,
     Branch,
     Call,
@@ -44,7 +38,13 @@ from gpucourse.simt.tree.statements import (
     Statement,
     Step,
 )
-from gpucourse.simt.types import ADDRESS, ANYWHERE, Array, Value, blank
+from gpucourse.simt.ir.types import ADDRESS, ANYWHERE, Array, Value, blank
+from gpucourse.simt.lowering.drafts import Atom, Drafts, LoopDraft
+from gpucourse.simt.lowering.offsets import Expansion
+from gpucourse.simt.machine import addressing, threads
+from gpucourse.simt.machine.accesses import AccessSite
+from gpucourse.simt.machine.pointers import Dereference, PointerFinder
+from gpucourse.simt.program import BasicBlock, Cycle, Exit, Fork, Goto, Meet, Recurse, Register, Return, Routine
 
 INFIX: dict[object, str] = {
     getattr(operator, name): f"{{}} {symbol} {{}}"

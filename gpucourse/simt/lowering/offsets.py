@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Variable
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import INT64, Scalar
 from gpucourse.simt.machine.pointers import Sum, Term
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.tree.expressions import Compute, Constant, Expression, Variable
-from gpucourse.simt.types import INT64, Scalar
 
-MOST_TERMS = 12
+MAX_TERMS = 12
 Polynomial = dict[tuple[int, ...], int]  # for each product of leaves, how many times it is added
 
 
@@ -45,7 +45,7 @@ class Expansion:
     def _polynomial(self, node: Expression, bits: int) -> Polynomial:
         if isinstance(node, Constant):
             return {(): int(node.value)}
-        if not _is_integer_arithmetic(node) or _size(node) > MOST_TERMS:
+        if not _is_integer_arithmetic(node) or _size(node) > MAX_TERMS:
             return self._leaf(node)
         assert isinstance(node, Compute)
         name, (first, *others) = node.operation.name, node.operands

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.lowering.dataflow import depended_on, overlap
 from gpucourse.simt.lowering.drafts import Assignment, Drafts, LoopDraft
-from gpucourse.simt.operations import Op
 from gpucourse.simt.program import Register, Regular
 
 ADDING = {Op.MOVE, Op.RENAME, Op.ADD}

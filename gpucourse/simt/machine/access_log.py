@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints, Mask, Value
 from gpucourse.simt.machine.patterns import Request
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.types import Ints, Mask, Value
 
 Bits = NDArray[np.uint64]
 ENTRY_WEIGHT = 64  # what an entry costs beyond its cells, in cells
-LEAST_BUDGET = 2_000_000
+MIN_BUDGET = 2_000_000
 
 
 class Extent(NamedTuple):
@@ -100,7 +100,7 @@ class AccessLog:
         self.entries: list[Entry] = []
         self._cells = cells
         self._weight = 0
-        self._budget = max(LEAST_BUDGET, 4 * cells)
+        self._budget = max(MIN_BUDGET, 4 * cells)
 
     @cached_property
     def _owners(self) -> Ints:

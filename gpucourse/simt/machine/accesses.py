@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpucourse.simt.hazard_texts import HazardText
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import SPACE_TAGS, Region, Space, Value
 from gpucourse.simt.machine import atomics
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.counting import SECTOR_BYTES
@@ -13,8 +15,6 @@ from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.memory import Memory
 from gpucourse.simt.machine.patterns import Request
 from gpucourse.simt.machine.watch import Watch
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.types import SPACE_TAGS, Region, Space, Value
 
 NO_MEMORY = Memory(np.zeros(0, np.uint8))
 
@@ -136,4 +136,11 @@ class AccessSite:
         if readers := lanes.where(unwritten):
             text = HazardText.UNWRITTEN_SHARED if self._operation.space == "shared" else HazardText.UNWRITTEN_LOCAL
             element = batch.run.element(self._operation, int(readers.flat(addresses)[0]))
-            batch.report("uninitialized", self._operation.line, readers, text, element=element)
+            batch.report(
+                "uninitialized",
+                self._operation.line,
+                readers,
+                text,
+                element=element,
+                barrier=batch.run.program.spellings.barrier,
+            )

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpucourse.findings import Sentences
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.types import Ints, Mask, Region, Space, Value
 from gpucourse.simt.launch import coordinates
 from gpucourse.simt.machine.journal import Journal
 from gpucourse.simt.machine.lanes import Lanes
@@ -18,7 +18,7 @@ from gpucourse.simt.machine.tallies import Tallies
 from gpucourse.simt.machine.watch import LocalWatch, SharedWatch
 from gpucourse.simt.program import round_up
 from gpucourse.simt.samples import GAP, Sample
-from gpucourse.simt.types import Ints, Mask, Region, Space, Value
+from gpucourse.text.findings import Sentences
 
 
 class Batch:

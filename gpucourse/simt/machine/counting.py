@@ -7,8 +7,8 @@ warps at once, by putting the warp's number in the high bits of a key and counti
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.machine.lanes import run_starts
-from gpucourse.simt.types import Ints
 
 SECTOR_BYTES = 32
 BANKS = 32

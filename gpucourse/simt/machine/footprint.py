@@ -6,8 +6,8 @@ from gpucourse.simt.machine.counting import SECTOR_BYTES
 from gpucourse.simt.machine.memory import Memory
 from gpucourse.simt.machine.patterns import SectorCost
 
-MOST_PATTERNS = 32
-MOST_AT_ONCE = 200_000
+MAX_PATTERNS = 32
+MAX_AT_ONCE = 200_000
 
 
 class Footprint:
@@ -19,7 +19,7 @@ class Footprint:
     def add(self, pattern: SectorCost, shifts: list[int]) -> None:
         """A loop comes back with the same pattern many times, so the marking is done in bulk."""
         if pattern not in self._unmarked:
-            if len(self._unmarked) == MOST_PATTERNS:
+            if len(self._unmarked) == MAX_PATTERNS:
                 self._mark()
             self._unmarked[pattern] = set()
         self._unmarked[pattern].update(shifts)
@@ -36,7 +36,7 @@ class Footprint:
         for pattern, moved_by in self._unmarked.items():
             sectors = np.unique(pattern.sectors) if len(moved_by) > 8 else pattern.sectors
             shifts = np.array(list(moved_by))[:, None] - self._first
-            step = max(1, MOST_AT_ONCE // len(sectors))
+            step = max(1, MAX_AT_ONCE // len(sectors))
             for start in range(0, len(shifts), step):
                 self._touched[shifts[start : start + step] + sectors] = True
         self._unmarked.clear()

@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 
+from gpucourse.simt.ir.types import Value
 from gpucourse.simt.machine.lanes import Lanes, Layout, PackedLayout
 from gpucourse.simt.program import Register
-from gpucourse.simt.types import Value
 
 
 @dataclass(slots=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpucourse.findings import Sentences
 from gpucourse.simt.errors import Line
 from gpucourse.simt.launch import Launch, coordinates
 from gpucourse.simt.results import Hazard
+from gpucourse.text.findings import Sentences
 
 
 @dataclass

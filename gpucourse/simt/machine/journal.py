@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from gpucourse.simt.ir.operations import Operation
+from gpucourse.simt.ir.types import Ints, Value
 from gpucourse.simt.machine.lanes import Lanes, Layout
-from gpucourse.simt.operations import Operation
 from gpucourse.simt.samples import CAPACITY, EVENT_WEIGHT, Cast, Passage, Sample
-from gpucourse.simt.types import Ints, Value
 
 Note = tuple[tuple[Operation, ...], Lanes, Value, int]  # the last two are an access's address, or None and 0
 

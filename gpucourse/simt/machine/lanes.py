@@ -14,7 +14,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.simt.types import Ints, Mask, Value
+from gpucourse.simt.ir.types import Ints, Mask, Value
 
 Tally = int | Ints  # a count for the whole batch, or in an estimate one for each of its blocks
 LONGEST_ANCESTRY = 16

@@ -8,13 +8,13 @@ compared with later ones (Brent's method).
 import copy
 import time
 
+from gpucourse.simt.ir.types import Value
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
 from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.memory import Memory
 from gpucourse.simt.program import Cycle
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.types import Value
 
 FIRST_LOOK = 64  # iterations. A loop that may be waiting for memory is looked at straight away.
 

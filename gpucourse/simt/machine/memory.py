@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucourse.simt.ir.types import Ints, Value
 from gpucourse.simt.machine.lanes import Layout
 from gpucourse.simt.machine.patterns import Request
-from gpucourse.simt.types import Ints, Value
 
 
 class Memory:

@@ -10,16 +10,16 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from gpucourse.simt.ir.types import Ints, Value
 from gpucourse.simt.machine.counting import SECTOR_BYTES, sectors_of_warps, wavefronts_of_parts
 from gpucourse.simt.machine.lanes import Lanes, Tally, layout_of
 from gpucourse.simt.program import Program
-from gpucourse.simt.types import Ints, Value
 
 Key = TypeVar("Key")
 Kept = TypeVar("Kept")
 ROOM = 500_000  # elements, in each cache
 ENTRY_WEIGHT = 256
-MOST_STRIDES = 16
+MAX_STRIDES = 16
 
 
 class Recent(dict[Key, Kept], Generic[Key, Kept]):
@@ -51,7 +51,7 @@ class Spread:
 
     def times(self, stride: int) -> Ints:
         if stride not in self._times:
-            if len(self._times) > MOST_STRIDES:  # as in a[k * i], where k counts
+            if len(self._times) > MAX_STRIDES:  # as in a[k * i], where k counts
                 self._times.clear()
             self._times[stride] = self.steps * stride
         return self._times[stride]

@@ -8,13 +8,13 @@ import numpy as np
 
 from gpucourse.simt.arguments import Placement
 from gpucourse.simt.hazard_texts import HazardText
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Space, Value
 from gpucourse.simt.machine.addressing import FARTHEST, NOWHERE, ZERO, as_address
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.patterns import Index
 from gpucourse.simt.machine.run import Run
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.types import SPACE_TAGS, Ints, Space, Value
 
 
 @dataclass(frozen=True, eq=False)

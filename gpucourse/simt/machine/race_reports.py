@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucourse.findings import sentences
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.hazard_texts import HazardText
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints, Space
 from gpucourse.simt.launch import Launch
 from gpucourse.simt.machine.hazards import HazardLog
-from gpucourse.simt.operations import Op, Operation
 from gpucourse.simt.results import Race, Touch
-from gpucourse.simt.types import Ints, Space
+from gpucourse.simt.spellings import Spellings
+from gpucourse.text.findings import sentences
 
 TEXTS = {
     (Op.STORE, Op.STORE): HazardText.WRITE_AND_WRITE,
@@ -75,6 +76,7 @@ class RaceReports:
         element: Callable[[Race], str],
         unchecked: Collection[Space | None],
         loop_barriers: Collection[Line],
+        spellings: Spellings,
     ) -> tuple[Race, ...]:
         """Report the races, but for those in the memory spaces that are `unchecked`."""
         races = []
@@ -97,7 +99,7 @@ class RaceReports:
                 element=element(race),
                 other=self._launch.name_thread(second.thread, second.block),
                 where=HazardText.ON_THE_SAME_LINE() if there is line else on_line,
-                cure=_cure(race, loop_barriers),
+                cure=_cure(race, loop_barriers, spellings),
             )
             races.append(race)
         return tuple(races)
@@ -114,21 +116,21 @@ def _rank(race: Race) -> tuple[int, ...]:
     return (*nearness, second.site.line.number, second.site.kind is Op.STORE, first.thread, second.thread)
 
 
-def _cure(race: Race, loop_barriers: Collection[Line]) -> str:
+def _cure(race: Race, loop_barriers: Collection[Line], spellings: Spellings) -> str:
     first, second = race.first, race.second
     same_line = first.site.line is second.site.line
     if same_line and first.site.text == second.site.text and second.site.kind is Op.LOAD:
-        return HazardText.USE_AN_ATOMIC()
+        return HazardText.USE_AN_ATOMIC(atomic_add=spellings.atomic_add)
     if same_line and second.site.kind is Op.STORE:
         return HazardText.ONE_WRITER()
     if first.block != second.block:
         return HazardText.BLOCKS_HAVE_NO_ORDER()
     if same_line:
-        return HazardText.READ_THEN_WRITE()
+        return HazardText.READ_THEN_WRITE(barrier=spellings.barrier)
     upper, lower = sorted([first.site.line, second.site.line], key=lambda line: line.number)
     for barrier in loop_barriers:
         if upper.function == barrier.function == lower.function and upper.number < barrier.number < lower.number:
-            return HazardText.ADD_A_SECOND_BARRIER(number=barrier.number)
+            return HazardText.ADD_A_SECOND_BARRIER(number=barrier.number, barrier=spellings.barrier)
     if first.thread // WARP_SIZE == second.thread // WARP_SIZE:
-        return sentences(HazardText.ADD_A_BARRIER(), HazardText.A_WARP_ORDERS_NOTHING())
-    return HazardText.ADD_A_BARRIER()
+        return sentences(HazardText.ADD_A_BARRIER(barrier=spellings.barrier), HazardText.A_WARP_ORDERS_NOTHING())
+    return HazardText.ADD_A_BARRIER(barrier=spellings.barrier)

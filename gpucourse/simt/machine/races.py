@@ -16,12 +16,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import Ints, Mask
 from gpucourse.simt.launch import Launch
 from gpucourse.simt.machine.access_log import AccessLog, Entry, Extremes
 from gpucourse.simt.machine.race_reports import Conflict, can_conflict
 from gpucourse.simt.machine.warp_order import WarpOrder
-from gpucourse.simt.operations import Op
-from gpucourse.simt.types import Ints, Mask
 
 
 class RaceCheck:

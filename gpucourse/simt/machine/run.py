@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from gpucourse.findings import Finding
 from gpucourse.hardware import GPU
 from gpucourse.simt.arguments import Arguments, element_name
 from gpucourse.simt.errors import Line
 from gpucourse.simt.hazard_texts import Remark
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints, Space, Value
 from gpucourse.simt.launch import Launch
 from gpucourse.simt.machine.footprint import Footprint
 from gpucourse.simt.machine.hazards import HazardLog
@@ -17,12 +18,11 @@ from gpucourse.simt.machine.memory import Memory
 from gpucourse.simt.machine.patterns import patterns_for
 from gpucourse.simt.machine.race_reports import RaceReports
 from gpucourse.simt.machine.watch import Watch, cell_sizes
-from gpucourse.simt.operations import Op, Operation
 from gpucourse.simt.program import Program, round_up
 from gpucourse.simt.results import Race
 from gpucourse.simt.samples import Sample
-from gpucourse.simt.types import Ints, Space, Value
-from gpucourse.spelling import counted
+from gpucourse.text.findings import Finding
+from gpucourse.text.spelling import counted
 
 MAX_ITERATIONS = 1_000_000
 
@@ -92,7 +92,11 @@ class Run:
             raced = self.race_reports.spaces()
             self.unchecked = raced if self.has_waited else raced & self.spaces_with_atomics
         races = self.race_reports.collect(
-            self.hazards, lambda race: self.element(race.first.site, race.address), self.unchecked, repeated_barriers
+            self.hazards,
+            lambda race: self.element(race.first.site, race.address),
+            self.unchecked,
+            repeated_barriers,
+            self.program.spellings,
         )
         remarks = [
             Remark.GLOBAL_ORDER_UNCHECKED() if space == "global" else Remark.SHARED_ORDER_UNCHECKED()

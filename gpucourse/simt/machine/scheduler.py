@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.types import Value
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group, merge, pack
 from gpucourse.simt.machine.lanes import Lanes
@@ -21,12 +22,11 @@ from gpucourse.simt.machine.meetings import WaitingRoom
 from gpucourse.simt.machine.skipping import LoopSkipper, skipper_for
 from gpucourse.simt.program import BasicBlock, Cycle, Fork, Goto, Meet, Recurse, Return, Routine
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.types import Value
 
 DEEPEST_RECURSION = 200
 ITERATIONS_A_TICK = 64
 LONGEST_QUEUE = 64  # of groups at one block, before they are merged to save memory
-LEAST_TO_PACK = 1024  # places; below that, idle lanes cost less than packing does
+MIN_TO_PACK = 1024  # places; below that, idle lanes cost less than packing does
 
 
 class Scheduler:
@@ -103,9 +103,7 @@ class Scheduler:
                 skipper.go_round(group)
             # Packing loses the small shapes, so it waits longer where values may have them.
             size = lanes.layout.size
-            if size >= LEAST_TO_PACK and group.lanes.count < size * (
-                0.7 if uneven and group.lanes is not lanes else 0.1
-            ):
+            if size >= MIN_TO_PACK and group.lanes.count < size * (0.7 if uneven and group.lanes is not lanes else 0.1):
                 packed = pack(group, fork.yes.live)
                 group.lanes, group.values = packed.lanes, packed.values
         return fork.yes

@@ -1,11 +1,11 @@
 """In an estimate, run a spread of a long, regular loop's iterations, and interpolate the counts of the rest."""
 
+from gpucourse.simt.ir.types import Value
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
 from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.tallies import Snapshot
 from gpucourse.simt.program import Regular
-from gpucourse.simt.types import Value
 
 SHORTEST_LOOP = 256
 SAMPLES = 32

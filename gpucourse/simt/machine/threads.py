@@ -8,11 +8,11 @@ from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
 from gpucourse.simt.hazard_texts import HazardText, Remark
+from gpucourse.simt.ir.types import Value
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.types import Value
 
-MOST_PRINTED = 10_000
+MAX_PRINTED = 10_000
 
 
 def index(name: str, axis: int, batch: Batch, lanes: Lanes, line: Line) -> Value:
@@ -59,10 +59,10 @@ def report_abort(exception: type[BaseException], text: str, batch: Batch, lanes:
 def write(format_line: Callable[..., str], batch: Batch, lanes: Lanes, line: Line, *columns: Value) -> Value:
     """As on a GPU, the lines appear when the launch is over."""
     run = batch.run
-    shown = min(lanes.count, max(0, MOST_PRINTED - run.lines_printed))
+    shown = min(lanes.count, max(0, MAX_PRINTED - run.lines_printed))
     flat = [lanes.flat(column) for column in columns]
     run.printed += [format_line(*(column[lane] for column in flat)) for lane in range(shown)]
-    if run.lines_printed <= MOST_PRINTED < run.lines_printed + lanes.count:
-        run.printed.append(Remark.PRINTED_TOO_MUCH(limit=MOST_PRINTED) + "\n")
+    if run.lines_printed <= MAX_PRINTED < run.lines_printed + lanes.count:
+        run.printed.append(Remark.PRINTED_TOO_MUCH(limit=MAX_PRINTED) + "\n")
     run.lines_printed += lanes.count
     return ()

@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.simt.machine.access_log import LEAST_BUDGET, Entry
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints, Mask
+from gpucourse.simt.machine.access_log import MIN_BUDGET, Entry
 from gpucourse.simt.machine.race_reports import Conflict, can_conflict
-from gpucourse.simt.operations import Op, Operation
-from gpucourse.simt.types import Ints, Mask
 
 ROW = np.dtype([(name, "i8") for name in ("site", "cell", "thread", "lane_bit", "seen_by")] + [("value", "u8")])
 
@@ -30,7 +30,7 @@ class WarpOrder:
     def add(self, entry: Entry) -> None:
         self._fresh.append(entry)
         self._fresh_rows += len(entry.cells) + WARP_SIZE
-        if self._fresh_rows > LEAST_BUDGET:
+        if self._fresh_rows > MIN_BUDGET:
             self._check_fresh()
 
     def sync(self, first_thread: int, masks: Ints, alive: Ints) -> None:

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from gpucourse.simt.arguments import Arguments
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Mask, Region, Value
 from gpucourse.simt.launch import Launch
 from gpucourse.simt.machine.access_log import Entry, Extent
 from gpucourse.simt.machine.lanes import Lanes
@@ -14,13 +16,11 @@ from gpucourse.simt.machine.memory import LocalMemory, Memory
 from gpucourse.simt.machine.patterns import Patterns, Request
 from gpucourse.simt.machine.race_reports import Conflict, RaceReports
 from gpucourse.simt.machine.races import RaceCheck
-from gpucourse.simt.operations import Op, Operation
 from gpucourse.simt.program import Program
-from gpucourse.simt.types import SPACE_TAGS, Ints, Mask, Region, Value
 
 WIDEST_CELL = 8
-MOST_PUT_OFF = 4_000_000  # lanes' accesses to shared memory that are kept as they came
-MOST_KNOWN = 100_000
+MAX_PUT_OFF = 4_000_000  # lanes' accesses to shared memory that are kept as they came
+MAX_KNOWN = 100_000
 
 
 def cell_sizes(program: Program, arguments: Arguments) -> dict[Region, int]:
@@ -63,7 +63,7 @@ class WrittenCheck:
                 memory.write(written, request, at, scale, np.True_)
         if unwritten is not None and request.lanes.live(unwritten)[1]:
             return unwritten
-        if len(self._known) > MOST_KNOWN:
+        if len(self._known) > MAX_KNOWN:
             self._known.clear()
         self._known.add((request.serial, shift))
         return None
@@ -141,7 +141,7 @@ class SharedWatch(Watch):
         self._put_off.append((visit, cell))
         _, request, _, stored = visit
         self._weight += 256 + (request.few.count if stored is None else request.lanes.count)
-        if self._weight > MOST_PUT_OFF:
+        if self._weight > MAX_PUT_OFF:
             self._log()
         return self._written.touch(visit, cell)
 

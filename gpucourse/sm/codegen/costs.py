@@ -1,6 +1,6 @@
 """How many instructions an operation takes, and in which pipe."""
 
-from gpucourse.simt.operations import Op, Operation
+from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.sm.chip import TENSOR, constant
 
 # For arithmetic on floats: the constant that says how many instructions it takes, if that is more than one.

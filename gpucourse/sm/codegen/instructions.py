@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpucourse.simt.errors import Line
-from gpucourse.simt.operations import Operation
+from gpucourse.simt.ir.operations import Operation
 
 MEMORY = ("load", "store", "atomic")
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from gpucourse.simt.operations import Op, Operand, Operation, Slot
+from gpucourse.simt.ir.operations import Op, Operand, Operation, Slot
+from gpucourse.simt.ir.types import NONE
 from gpucourse.simt.samples import Event
-from gpucourse.simt.types import NONE
 from gpucourse.sm.chip import constant
 from gpucourse.sm.codegen.costs import EXCHANGES, cost
 from gpucourse.sm.codegen.instructions import Input, Liberties, Pending, Result, Sum
-from gpucourse.sm.codegen.sums import MOST_TERMS, added, as_sum, scaled, simplest, variable_part
+from gpucourse.sm.codegen.sums import MAX_TERMS, added, as_sum, scaled, simplest, variable_part
 
 Inputs = tuple[Input, ...]
 FOLDED: dict[str, Callable[[int, int], int]] = {
@@ -238,7 +238,7 @@ class Lowering:
         return product
 
     def _multiplied(self, left: Sum, right: Sum, operation: Operation) -> Input | None:
-        if (len(left.terms) + 1) * (len(right.terms) + 1) > MOST_TERMS + 2:
+        if (len(left.terms) + 1) * (len(right.terms) + 1) > MAX_TERMS + 2:
             return None
         terms = {term: factor * right.constant for term, factor in left.terms}
         for other, by in right.terms:

@@ -2,7 +2,7 @@
 
 from gpucourse.sm.codegen.instructions import Input, Result, Sum
 
-MOST_TERMS = 6
+MAX_TERMS = 6
 
 
 def as_sum(value: Input) -> Sum | None:
@@ -24,7 +24,7 @@ def added(one: Sum, other: Sum, sign: int = 1) -> Input | None:
     terms = dict(one.terms)
     for term, factor in other.terms:
         terms[term] = terms.get(term, 0) + sign * factor
-    return simplest(terms, one.constant + sign * other.constant) if len(terms) <= MOST_TERMS else None
+    return simplest(terms, one.constant + sign * other.constant) if len(terms) <= MAX_TERMS else None
 
 
 def scaled(value: Sum, by: int) -> Input:

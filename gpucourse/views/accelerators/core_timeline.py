@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gpucourse.accelerators.cores import UNITS, Core
-from gpucourse.language import later, tr
-from gpucourse.spelling import counted
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import FAINT, GREY, MARGIN, WHITE, WIDTH, hue, tint
 

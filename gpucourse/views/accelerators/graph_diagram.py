@@ -1,7 +1,7 @@
 """A graph from top to bottom, with a frame around each kernel, and what each kernel loads and stores."""
 
 from gpucourse.accelerators.graphs import ELEMENTWISE, Graph
-from gpucourse.language import later, tr
+from gpucourse.text.language import later, tr
 from gpucourse.views.canvas.scene import (
     Box,
     Scene,

@@ -4,12 +4,12 @@ import numpy as np
 
 from gpucourse.accelerators.operands import Array
 from gpucourse.accelerators.systolic_arrays import NOTHING, Moment, SystolicRun
-from gpucourse.language import joined, tr
-from gpucourse.spelling import counted
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, heading
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, MARGIN, RULE, WHITE, WIDTH, hue, tint
 
-MOST_WITH_NUMBERS, MOST_DRAWN, MOST_BARS = 6, 16, 200
+MAX_WITH_NUMBERS, MAX_DRAWN, MAX_BARS = 6, 16, 200
 LONG = 100_000  # from here on, a number is written with an exponent
 TOP, SLOT, QUEUE, STRIP = 62, 38, 4, 44
 LEFT = MARGIN + QUEUE * SLOT + 22
@@ -29,10 +29,10 @@ def scene(run: SystolicRun) -> Scene:
     )
     shapes: list[Shape] = [heading(title)]
     caption = [tr("The strip shows the useful multiply-adds in each cycle.")]
-    if size > MOST_DRAWN:
-        caption.append(tr("The cells themselves are drawn only for arrays of up to {most} × {most}.", most=MOST_DRAWN))
+    if size > MAX_DRAWN:
+        caption.append(tr("The cells themselves are drawn only for arrays of up to {most} × {most}.", most=MAX_DRAWN))
         return Scene(WIDTH, 54 + STRIP + 28, shapes + _strip(run, 54), joined(caption))
-    has_numbers = size <= MOST_WITH_NUMBERS
+    has_numbers = size <= MAX_WITH_NUMBERS
     pitch = min(92, 408 // size) if has_numbers else 272 // size
     right, bottom = LEFT + max(size, 2) * pitch + 22, TOP + size * pitch
     shapes.append(Text(LEFT, TOP - 14, tr("x moves right, sums move down"), 11, color=GREY))
@@ -136,7 +136,7 @@ def _strip(run: SystolicRun, top: float) -> list[Shape]:
         Text(LEFT, top + STRIP + 13, tr("cycle {cycle:,}", cycle=1), 11, color=GREY),
         Text(LEFT + width, top + STRIP + 13, tr("cycle {cycle:,}", cycle=run.cycles), 11, "end", GREY),
     ]
-    for part in np.array_split(np.array(run.busy), min(run.cycles, MOST_BARS)):
+    for part in np.array_split(np.array(run.busy), min(run.cycles, MAX_BARS)):
         length, height = width * len(part) / run.cycles, STRIP * float(part.mean()) / run.size**2
         shapes += [Box(x, top + STRIP - height, length, height, tint(BLUE, 0.6))] * (height > 0)
         x += length

@@ -12,8 +12,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from gpucourse.language import joined, language, tr
-from gpucourse.saving import write_whole
+from gpucourse.text.language import joined, language, tr
+from gpucourse.text.saving import write_whole
 from gpucourse.views.canvas import player as players
 from gpucourse.views.canvas.scene import Scene, Text, clauses, titled, with_sentence
 from gpucourse.views.canvas.still import as_gif, as_png, as_vectors, scene_figure

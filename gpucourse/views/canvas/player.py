@@ -8,7 +8,7 @@ from importlib.resources import files
 from numbers import Integral, Real
 from typing import Any
 
-from gpucourse.language import language, tr, tr_as, tr_label
+from gpucourse.text.language import language, tr, tr_as, tr_label
 from gpucourse.views.canvas.scene import Disc, Scene, Shape, Stroke, Text
 from gpucourse.views.canvas.still import arrowhead
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from gpucourse.language import joined, tr, tr_as
+from gpucourse.text.language import joined, tr, tr_as
+from gpucourse.text.widths import columns, wrapped
 from gpucourse.views.canvas.style import GREY, INK, MARGIN, WIDTH
-from gpucourse.widths import columns, wrapped
 
 LETTER_WIDTH = 0.61  # of the font size: exact for the monospaced font, and generous for the other
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, Generic, TypeVar
 
-from gpucourse.language import joined, tr
+from gpucourse.text.language import joined, tr
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Scene, together
 

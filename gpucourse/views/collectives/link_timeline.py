@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gpucourse.collectives import Schedule, costs
-from gpucourse.language import later, tr
+from gpucourse.text.language import later, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, labelled
 from gpucourse.views.canvas.style import FAINT, GREY, MARGIN, WHITE, WIDTH, hue, tint
 

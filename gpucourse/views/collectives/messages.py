@@ -7,12 +7,12 @@ from typing import NamedTuple
 from gpucourse.collectives import Cluster, Schedule, Transfer
 from gpucourse.collectives.costs import ILLUSTRATIVE
 from gpucourse.collectives.verifier import Fault, first_fault
-from gpucourse.language import joined, tr, tr_as, tr_count
-from gpucourse.spelling import whole_number
+from gpucourse.text.language import joined, tr, tr_as, tr_count
+from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.scene import Shape, Swatch, Text, clipped, line_swatch, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, MARGIN, PURPLE, RED, RULE
 
-MOST_LISTED, LINE = 64, 15
+MAX_LISTED, LINE = 64, 15
 
 
 class Spotlight(NamedTuple):
@@ -142,8 +142,8 @@ def message_lists(light: Spotlight, top: float, width: float) -> tuple[list[list
         shapes: list[Shape] = [Text(MARGIN, top + 8, tr("sender → receiver: chunks"), 10, color=GREY)]
         shown = (
             own
-            if len(own) <= MOST_LISTED
-            else [*sorted(own, key=lambda entry: not entry[1])[: MOST_LISTED - 1], ("…", False)]
+            if len(own) <= MAX_LISTED
+            else [*sorted(own, key=lambda entry: not entry[1])[: MAX_LISTED - 1], ("…", False)]
         )
         for place, (text, is_faulty) in enumerate(shown):
             x, y = MARGIN + place % columns * pitch, top + 24 + place // columns * LINE
@@ -158,5 +158,5 @@ def message_lists(light: Spotlight, top: float, width: float) -> tuple[list[list
                 )
             )
         lists.append(shapes)
-    rows = -(-min(MOST_LISTED, max(map(len, texts), default=0)) // columns)
+    rows = -(-min(MAX_LISTED, max(map(len, texts), default=0)) // columns)
     return lists, top + 22 + rows * LINE

@@ -1,15 +1,15 @@
 """Schedules that are too large for a grid of chunks."""
 
 from gpucourse.collectives import Schedule
-from gpucourse.language import joined, tr, tr_as
-from gpucourse.spelling import counted
+from gpucourse.text.language import joined, tr, tr_as
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Text, heading, labelled, legend, moved, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, MARGIN, WIDTH, tint
 from gpucourse.views.collectives.messages import Spotlight, message_lists
 from gpucourse.views.collectives.rank_circle import is_tangled, who_sends_to_whom
 
-MOST_RANKS, MOST_STEPS = 64, 128
-TOP, SIDE, SMALL, MOST_SMALL = 62, 360, 112, 12
+MAX_RANKS, MAX_STEPS = 64, 128
+TOP, SIDE, SMALL, MAX_SMALL = 62, 360, 112, 12
 
 
 def heading_of(schedule: Schedule, width: float = WIDTH) -> Text:
@@ -25,7 +25,7 @@ def tables(light: Spotlight) -> Scene:
     schedule = light.schedule
     shapes: list[Shape] = [heading_of(schedule)]
     runs = alike_steps(schedule)
-    for place, steps in enumerate(runs[:MOST_SMALL]):
+    for place, steps in enumerate(runs[:MAX_SMALL]):
         x, y = SIDE + 36 + place % 4 * SMALL, 40 + place // 4 * (SMALL + 12)
         shapes += [
             Text(x + 8, y + 2, step_names(steps), 10, color=GREY),
@@ -45,8 +45,8 @@ def tables(light: Spotlight) -> Scene:
         for number in range(len(schedule.steps) + 1)
     ]
     caption = [tr("Who sends to whom in each step. To follow one rank or one chunk, add rank= or chunk=.")]
-    if len(runs) > MOST_SMALL:
-        caption.append(tr("The small pictures stop at step {step}.", step=runs[MOST_SMALL - 1][-1]))
+    if len(runs) > MAX_SMALL:
+        caption.append(tr("The small pictures stop at step {step}.", step=runs[MAX_SMALL - 1][-1]))
     return Scene(WIDTH, height, shapes + key, joined(caption), frames, light.opening_step)
 
 
@@ -95,7 +95,7 @@ def message_sizes(schedule: Schedule) -> Scene:
     caption = tr(
         "{messages} in all. Who sends to whom is drawn for up to {ranks} ranks and {steps} steps.",
         messages=messages,
-        ranks=MOST_RANKS,
-        steps=MOST_STEPS,
+        ranks=MAX_RANKS,
+        steps=MAX_STEPS,
     )
     return Scene(WIDTH, bottom, shapes + key, caption)

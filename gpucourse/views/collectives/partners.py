@@ -1,19 +1,19 @@
 """Who talks to whom: a small picture for each step, or for each run of steps that are alike."""
 
 from gpucourse.collectives import Schedule
-from gpucourse.language import joined, tr
+from gpucourse.text.language import joined, tr
 from gpucourse.views.canvas.scene import Scene, Shape, Text, legend, moved
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH
 from gpucourse.views.collectives import overviews
 from gpucourse.views.collectives.messages import Spotlight
 from gpucourse.views.collectives.rank_circle import is_tangled, who_sends_to_whom
 
-PER_ROW, MOST_PICTURES = 6, 24
+PER_ROW, MAX_PICTURES = 6, 24
 SIDE = (WIDTH / 2 - 2 * MARGIN) / 3  # so that two schedules of three steps fit side by side
 
 
 def scene(schedule: Schedule, rank: int | None = None, chunk: int | None = None) -> Scene:
-    if schedule.ranks > overviews.MOST_RANKS:
+    if schedule.ranks > overviews.MAX_RANKS:
         return overviews.message_sizes(schedule)
     light = Spotlight.on(schedule, rank, chunk)
     every_step = [range(number, number + 1) for number in range(1, len(schedule.steps) + 1)]
@@ -21,7 +21,7 @@ def scene(schedule: Schedule, rank: int | None = None, chunk: int | None = None)
     width = WIDTH / 2 if len(runs) <= 3 else WIDTH
     shapes: list[Shape] = [overviews.heading_of(schedule, width)]
     bottom, whole = 36.0, schedule.ranks if schedule.kind.before == "sender" else schedule.chunks
-    for place, steps in enumerate(runs[:MOST_PICTURES]):
+    for place, steps in enumerate(runs[:MAX_PICTURES]):
         x, y = MARGIN + place % PER_ROW * SIDE, 36 + place // PER_ROW * (SIDE + 34)
         largest = max((len(transfer.chunks) for transfer in schedule.steps[steps[0] - 1]), default=0)
         shapes.append(Text(x + SIDE / 2, y + 8, overviews.step_names(steps), 11, "middle", font="bold"))
@@ -37,6 +37,6 @@ def scene(schedule: Schedule, rank: int | None = None, chunk: int | None = None)
     caption = [tr("Under each step is the size of its largest message.")]
     if is_tangled(schedule, SIDE):
         caption.append(tr("In each table, a row is a sender and a column is a receiver."))
-    if len(runs) > MOST_PICTURES:
-        caption.append(tr("The pictures stop at step {step}.", step=runs[MOST_PICTURES - 1][-1]))
+    if len(runs) > MAX_PICTURES:
+        caption.append(tr("The pictures stop at step {step}.", step=runs[MAX_PICTURES - 1][-1]))
     return Scene(width, height, shapes + key, joined(caption))

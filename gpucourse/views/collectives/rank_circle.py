@@ -5,16 +5,16 @@ import math
 from itertools import pairwise
 
 from gpucourse.collectives import Schedule
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 from gpucourse.views.canvas.scene import Box, Disc, Shape, Stroke, Text
 from gpucourse.views.canvas.style import FAINT, GREY, INK, RULE, WHITE
 from gpucourse.views.collectives.messages import Spotlight, grouped
 
-MOST_ON_A_CIRCLE, MOST_ARROWS = 16, 24
+MAX_ON_A_CIRCLE, MAX_ARROWS = 16, 24
 
 
 def is_tangled(schedule: Schedule, side: float = 300) -> bool:
-    return schedule.ranks > min(MOST_ON_A_CIRCLE, side / 16) or max(map(len, schedule.steps), default=0) > MOST_ARROWS
+    return schedule.ranks > min(MAX_ON_A_CIRCLE, side / 16) or max(map(len, schedule.steps), default=0) > MAX_ARROWS
 
 
 def who_sends_to_whom(light: Spotlight, number: int, side: float) -> list[Shape]:

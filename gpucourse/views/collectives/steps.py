@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gpucourse.collectives import Schedule
 from gpucourse.collectives.verifier import Fault, follow
-from gpucourse.language import joined, tr, tr_as
+from gpucourse.text.language import joined, tr, tr_as
 from gpucourse.views.canvas.scene import LETTER_WIDTH, Scene, Shape, Slide, Swatch, Text, legend, moved, swatch
 from gpucourse.views.canvas.style import FAINT, GREY, MARGIN, ORANGE, RED, RULE, WIDTH
 from gpucourse.views.collectives import overviews
@@ -16,14 +16,14 @@ from gpucourse.views.collectives.holdings_grid import FINISHED, PARTIAL, SMALLES
 from gpucourse.views.collectives.messages import Spotlight, grouped, message_lists
 from gpucourse.views.collectives.rank_circle import is_tangled, who_sends_to_whom
 
-MOST_IN_A_GRID, MOST_GRID_FRAMES = 16, 64
-MOST_THUMBNAILS = 11
+MAX_IN_A_GRID, MAX_GRID_FRAMES = 16, 64
+MAX_THUMBNAILS = 11
 TOP = 62
 
 
 def _fits_a_grid(schedule: Schedule) -> bool:
     columns = schedule.ranks if schedule.kind.before == "sender" else schedule.chunks
-    return max(schedule.ranks, columns) <= MOST_IN_A_GRID and len(schedule.steps) <= MOST_GRID_FRAMES
+    return max(schedule.ranks, columns) <= MAX_IN_A_GRID and len(schedule.steps) <= MAX_GRID_FRAMES
 
 
 def common_options(schedules: Sequence[Schedule]) -> dict[str, bool]:
@@ -41,7 +41,7 @@ def scene(
 ) -> Scene:
     """A `narrow` scene has the grid below the ranks, so that two fit side by side. A `fault` is marked as the
     schedule's own would be."""
-    if schedule.ranks > overviews.MOST_RANKS or len(schedule.steps) > overviews.MOST_STEPS:
+    if schedule.ranks > overviews.MAX_RANKS or len(schedule.steps) > overviews.MAX_STEPS:
         return overviews.message_sizes(schedule)
     light = Spotlight.on(schedule, rank, chunk)
     light = light._replace(fault=fault or light.fault)
@@ -63,7 +63,7 @@ def scene(
 
     thumbnails: dict[int, Grid] = {}
     if len(history) > 2 and not narrow:
-        count = len(history) if len(history) <= MOST_THUMBNAILS else MOST_THUMBNAILS - 2
+        count = len(history) if len(history) <= MAX_THUMBNAILS else MAX_THUMBNAILS - 2
         pitch = min(104, (WIDTH - 2 * MARGIN) / count)
         for position, number in enumerate(np.linspace(0, len(history) - 1, count).round().astype(int).tolist()):
             small = thumbnails[number] = Grid(schedule, MARGIN + 4 + position * pitch, bottom + 22, pitch - 14, 64)

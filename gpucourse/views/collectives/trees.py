@@ -1,17 +1,17 @@
 """The two trees of NCCL's AllReduce, with the ranks in order from left to right."""
 
 from gpucourse.collectives import Schedule, tree
-from gpucourse.language import tr
+from gpucourse.text.language import tr
 from gpucourse.views.canvas.scene import Disc, Scene, Shape, Stroke, Text, heading
 from gpucourse.views.canvas.style import BLUE, GREY, INK, MARGIN, ORANGE, WHITE, WIDTH, tint
 
-MOST_RANKS, LEVEL = 32, 34
+MAX_RANKS, LEVEL = 32, 34
 
 
 def scene(schedule: Schedule) -> Scene:
-    if schedule.algorithm != "tree" or schedule.ranks > MOST_RANKS:
+    if schedule.algorithm != "tree" or schedule.ranks > MAX_RANKS:
         raise ValueError(
-            tr('This view draws schedule("allreduce", "tree", ranks), for up to {most} ranks.', most=MOST_RANKS)
+            tr('This view draws schedule("allreduce", "tree", ranks), for up to {most} ranks.', most=MAX_RANKS)
         )
     p, top = schedule.ranks, 44.0
     pitch = min(60, (WIDTH - 2 * MARGIN) / p)

@@ -9,7 +9,7 @@ from gpucourse.collectives.hccl import TITLES
 from gpucourse.collectives.operators import OPERATORS, operator_name
 from gpucourse.collectives.plans import OTHER_TITLES
 from gpucourse.hardware.tables import rows
-from gpucourse.language import joined, tr
+from gpucourse.text.language import joined, tr
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import GREY, WIDTH, hue, tint

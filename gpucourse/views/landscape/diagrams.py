@@ -2,8 +2,8 @@
 
 from gpucourse.hardware.capabilities import FEATURES, capability_of, features_of, row_for
 from gpucourse.hardware.tables import rows
-from gpucourse.language import later, tr, tr_as
-from gpucourse.spelling import counted, whole_number
+from gpucourse.text.language import later, tr, tr_as
+from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, heading, legend, swatch, together
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, INK, MARGIN, ORANGE, RULE, WHITE, WIDTH, tint

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import tr, tr_label
-from gpucourse.spelling import whole_number
+from gpucourse.text.language import tr, tr_label
+from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, together
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, WHITE, tint

@@ -1,7 +1,7 @@
 """A listing, with a number and a colour on each of the parts that every kernel has."""
 
-from gpucourse.language import tr
 from gpucourse.listings import PARTS, Listing
+from gpucourse.text.language import tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clauses, heading
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH, hue, tint
 

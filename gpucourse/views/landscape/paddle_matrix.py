@@ -1,7 +1,7 @@
 """Paddle's support, with a row for each chip and a column for each product."""
 
 from gpucourse.hardware.paddle_support import SNAPSHOT, PaddleSupport, Row
-from gpucourse.language import joined, language, tr
+from gpucourse.text.language import joined, language, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, MARGIN, ORANGE, RULE, WHITE, WIDTH, tint
 

@@ -1,13 +1,13 @@
 """Software stacks side by side, layer by layer."""
 
 from gpucourse.hardware.software_stacks import LAYERS, Stack, find_stacks
-from gpucourse.language import joined, tr
+from gpucourse.text.language import joined, tr
+from gpucourse.text.widths import wrapped
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clauses, heading
 from gpucourse.views.canvas.style import FAINT, GREY, MARGIN, WHITE, WIDTH, hue, tint
-from gpucourse.widths import wrapped
 
-MOST_ACROSS, LEFT, LINE = 5, 150, 15
+MAX_ACROSS, LEFT, LINE = 5, 150, 15
 
 
 def stack_layers(*names: str, vendor: str | None = None) -> Picture:
@@ -17,7 +17,7 @@ def stack_layers(*names: str, vendor: str | None = None) -> Picture:
     True
     """
     found = find_stacks(names, vendor)
-    bands = -(-len(found) // MOST_ACROSS)
+    bands = -(-len(found) // MAX_ACROSS)
     across = -(-len(found) // bands)
     width = min(300, (WIDTH - LEFT - MARGIN) / across)
     shapes: list[Shape] = [heading(tr("Software stacks, layer by layer"))]

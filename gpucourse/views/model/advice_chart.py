@@ -1,8 +1,8 @@
 """Advice as a list of cards, each with a bar for the time that is left without its cause."""
 
-from gpucourse.language import joined, tr
 from gpucourse.sm.advice import AdviceList
 from gpucourse.sm.texts import duration
+from gpucourse.text.language import joined, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, clipped, heading, paragraph
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, ORANGE, WIDTH, tint
 

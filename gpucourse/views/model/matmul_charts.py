@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpucourse.hardware.matmuls import recorded_ladder
-from gpucourse.language import joined, tr
-from gpucourse.spelling import whole_number
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, legend, swatch, titled
 from gpucourse.views.canvas.still import new_figure

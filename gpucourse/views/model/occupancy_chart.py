@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from gpucourse.hardware.capabilities import WARP_SIZE, dotted, limits_of
-from gpucourse.language import joined, later, tr
 from gpucourse.sm import Occupancy, occupancy
+from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.still import new_figure
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, WIDTH, tint

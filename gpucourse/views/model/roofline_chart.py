@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from gpucourse.hardware.tensor_cores import tensor_rates
-from gpucourse.language import joined, tr
 from gpucourse.sm import Roofline
 from gpucourse.sm.rooflines import peaks
-from gpucourse.spelling import commas
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import commas
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import clipped, labelled
 from gpucourse.views.canvas.still import new_figure

@@ -7,10 +7,10 @@ from itertools import groupby
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from gpucourse.language import joined, later, tr, tr_count
 from gpucourse.sm import Timeline
 from gpucourse.sm.scheduler import Span
-from gpucourse.spelling import counted, whole_number
+from gpucourse.text.language import joined, later, tr, tr_count
+from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.scene import (
     Box,
     Disc,
@@ -44,7 +44,7 @@ from gpucourse.views.canvas.style import (
 )
 
 LEFT, RIGHT, TOP = 96, WIDTH - MARGIN - 74, 38
-MOST_FRAMES = 60
+MAX_FRAMES = 60
 SLICES = 240
 # States differ in height and hatching as well as in colour. Each has its look and its legend.
 LOOKS = {
@@ -137,7 +137,7 @@ def scene(model: Timeline, cycles: tuple[int, int]) -> Scene:
     key, height = legend(y + 20, [*entries, (line_swatch(GREY, dashed=True), tr("the cycle described below"))])
 
     frames = []
-    for cycle in range(start, stop, -(-(stop - start) // MOST_FRAMES)):
+    for cycle in range(start, stop, -(-(stop - start) // MAX_FRAMES)):
         x = LEFT + (cycle + 0.5 - start) * scale
         frames.append(Slide(_sentence(spans, cycle), [Stroke(x, TOP - 4, x, y - 2, GREY, 1.2, dashed=True)]))
     schedulers = model.gpu.limits.warp_schedulers_per_sm

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import joined, tr
 from gpucourse.simt import Trace
 from gpucourse.simt.machine.counting import BANKS, WORD_BYTES
 from gpucourse.simt.samples import Event
-from gpucourse.spelling import counted
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import (

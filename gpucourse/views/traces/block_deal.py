@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpucourse.language import joined, tr
 from gpucourse.simt import Trace
-from gpucourse.spelling import counted, whole_number
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import BLUE, GREY, MARGIN, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import sample_of, steps_taken

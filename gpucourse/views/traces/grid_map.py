@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpucourse.language import later, tr
 from gpucourse.simt import Trace
+from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.launch import coordinates
-from gpucourse.simt.operations import Op
-from gpucourse.spelling import commas, counted
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import commas, counted
 from gpucourse.views.canvas.scene import Scene, Shape, Stroke, Text, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import launch_heading, nothing_to_draw, runs

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gpucourse.language import joined, later, tr
 from gpucourse.simt import Counters, Trace
+from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clipped, heading
 from gpucourse.views.canvas.style import BLUE, GREY, MARGIN, ORANGE, RED, WIDTH, tint
 from gpucourse.views.traces.sampling import code_of
 
-MOST_LINES = 70
+MAX_LINES = 70
 TOP, ROW, COLUMN = 64, 18, 74
 
 
@@ -48,9 +48,9 @@ def common_options(traces: Sequence[Trace]) -> dict[str, int]:
 def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
     columns = [column for column in COLUMNS if (column.per or column.count)(t.counters)]
     lines = [own for own in t.by_line if own.text.strip()]
-    if len(lines) > MOST_LINES:
+    if len(lines) > MAX_LINES:
         lines = [own for own in lines if t.by_line[own].warp_steps]
-    lines, left_out = lines[:MOST_LINES], lines[MOST_LINES:]
+    lines, left_out = lines[:MAX_LINES], lines[MAX_LINES:]
     left = WIDTH - MARGIN - len(columns) * COLUMN
     shapes: list[Shape] = [
         heading(tr("{name}, {launch}: {steps:,} warp steps", name=t.name, launch=t.launch, steps=t.counters.warp_steps))
@@ -87,5 +87,5 @@ def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
     if hazards:
         caption.append(tr("A line marked ! has a hazard."))
     if left_out:
-        caption.append(tr("Only the first {count} lines are drawn.", count=MOST_LINES))
+        caption.append(tr("Only the first {count} lines are drawn.", count=MAX_LINES))
     return Scene(WIDTH, TOP + len(lines) * ROW + 10, shapes, joined(caption))

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import joined, later, tr
 from gpucourse.simt import Trace
 from gpucourse.simt.arguments import element_name
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.machine.race_reports import can_conflict
-from gpucourse.simt.operations import Op, Operation
+from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.scene import (
     Box,
     Scene,
@@ -26,7 +26,7 @@ from gpucourse.views.canvas.scene import (
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, INK, MARGIN, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import code_of, nothing_to_draw, runs, sample_of
 
-MOST_ROWS, MOST_COLUMNS = 20, 72
+MAX_ROWS, MAX_COLUMNS = 20, 72
 LEFT, TOP, ROW = 356, 54, 19
 READ, WRITE = tint(BLUE, 0.45), GREEN
 # By whether the rows are all of one block, and whether this one reads.
@@ -67,12 +67,12 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     span = next(
         (array.span for array in arrays if address in array.span), range(address // 1024 * 1024, address + 1024)
     )
-    start = max(span.start, min(address - MOST_COLUMNS // 2 * site.size, span.stop - MOST_COLUMNS * site.size))
-    window = range(start, min(span.stop, start + MOST_COLUMNS * site.size), site.size)
+    start = max(span.start, min(address - MAX_COLUMNS // 2 * site.size, span.stop - MAX_COLUMNS * site.size))
+    window = range(start, min(span.stop, start + MAX_COLUMNS * site.size), site.size)
     every_row = _rows(t, sorted(warps), str(site.space), window)
     raced = _raced(t, every_row)
-    first = max(0, min(next((k for k, cells in enumerate(raced) if cells), 0) - 4, len(every_row) - MOST_ROWS))
-    rows, cell = every_row[first : first + MOST_ROWS], min(24, (WIDTH - MARGIN - LEFT) / len(window))
+    first = max(0, min(next((k for k, cells in enumerate(raced) if cells), 0) - 4, len(every_row) - MAX_ROWS))
+    rows, cell = every_row[first : first + MAX_ROWS], min(24, (WIDTH - MARGIN - LEFT) / len(window))
 
     names = [element_name(arrays, edge, site.name) for edge in (window[0], window[-1])]
     shapes: list[Shape] = [

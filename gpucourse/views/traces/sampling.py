@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import tr
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
-from gpucourse.simt.operations import Op, Operation
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.samples import Event, Sample
-from gpucourse.simt.types import Ints
-from gpucourse.spelling import whole_number
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.scene import Scene, Text, heading
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH
 
-MOST_REQUESTS = 24
+MAX_REQUESTS = 24
 
 
 def sample_of(t: Trace, block: int | None) -> tuple[int, Sample]:
@@ -80,13 +80,13 @@ def requests_in(t: Trace, space: str, block: int | None, warp: int, line: int | 
 def choose_requests(requests: list[Event], cost: Callable[[Event], float]) -> tuple[dict[int, Event], str]:
     """The first few and the costliest, by their numbers; and a remark for the caption if those are not all."""
     numbered = dict(enumerate(requests, 1))
-    if len(requests) <= MOST_REQUESTS:
+    if len(requests) <= MAX_REQUESTS:
         return numbered, ""
-    kept = {*range(1, MOST_REQUESTS), max(numbered, key=lambda number: cost(numbered[number]))}
+    kept = {*range(1, MAX_REQUESTS), max(numbered, key=lambda number: cost(numbered[number]))}
     remark = tr(
         "Of {total:,} requests, the first {first} and the costliest are drawn.",
         total=len(requests),
-        first=MOST_REQUESTS - 1,
+        first=MAX_REQUESTS - 1,
     )
     return {number: numbered[number] for number in sorted(kept)}, remark
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import joined, tr
 from gpucourse.simt import Trace
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.machine.counting import SECTOR_BYTES
 from gpucourse.simt.samples import Event
-from gpucourse.simt.types import Ints
-from gpucourse.spelling import counted
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, GREY, INK, MARGIN, RULE, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import (

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpucourse.language import joined, later, tr
 from gpucourse.simt import Trace
 from gpucourse.simt.arguments import Placement
-from gpucourse.simt.foreign import ForeignKernel
-from gpucourse.simt.operations import Op
-from gpucourse.spelling import commas, counted
+from gpucourse.simt.ir.operations import Op
+from gpucourse.text.language import joined, later, tr
+from gpucourse.text.spelling import commas, counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, clipped, legend, line_swatch, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, INK, MARGIN, RED, RULE, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import launch_heading, sample_of
 
-MOST_COLUMNS = 32
-MOST_ARRAYS = 3  # on each side
+MAX_COLUMNS = 32
+MAX_ARRAYS = 3  # on each side
 LEFT, CELL_HEIGHT, GAP = 96, 24, 46
 
 
@@ -30,16 +29,16 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     first, _ = sample_of(t, block)
     size = t.launch.threads_per_block
     blocks = [first]
-    while blocks[-1] + 1 in t.samples and len(blocks) * size < MOST_COLUMNS:
+    while blocks[-1] + 1 in t.samples and len(blocks) * size < MAX_COLUMNS:
         blocks.append(blocks[-1] + 1)
-    threads = [(number, thread) for number in blocks for thread in range(size)][:MOST_COLUMNS]
+    threads = [(number, thread) for number in blocks for thread in range(size)][:MAX_COLUMNS]
     touches = sorted(set(_touches(t, threads)))
     arrays = {array.name: array for array in t.arrays}
     written = [name for name in arrays if any(touch.array == name and touch.kind == "store" for touch in touches)]
     read = [name for name in arrays if any(touch.array == name and touch.kind == "load" for touch in touches)]
     written += [n for n in arrays if n not in read + written and any(touch.array == n for touch in touches)]
-    rows = [(name, "load") for name in read[:MOST_ARRAYS]] + [("", "threads")]
-    rows += [(name, "store") for name in written[:MOST_ARRAYS]]
+    rows = [(name, "load") for name in read[:MAX_ARRAYS]] + [("", "threads")]
+    rows += [(name, "store") for name in written[:MAX_ARRAYS]]
     windows = {name: _window(arrays[name], [x.element for x in touches if x.array == name]) for name in read + written}
     cell = min(44.0, (WIDTH - LEFT - MARGIN) / max([len(threads), *map(len, windows.values())]))
     tops = {row: 42 + number * (CELL_HEIGHT + GAP) + 20 * (row[1] == "store") for number, row in enumerate(rows)}
@@ -65,9 +64,9 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         if name:
             boxes += _array_row(arrays[name], windows[name], reached[name, side], side, tops[name, side], cell)
     if written and len(touches) > len(threads) and not read:  # so many arrows need a key: name each element's writer
-        last, y = written[:MOST_ARRAYS][-1], max(tops.values()) + CELL_HEIGHT + 9
+        last, y = written[:MAX_ARRAYS][-1], max(tops.values()) + CELL_HEIGHT + 9
         writers = {x.element: x.column for x in touches if x.array == last and x.element in windows[last]}
-        label = tr("thread") if isinstance(t.function, ForeignKernel) else "cuda.grid(1)"
+        label = t.spellings.thread_number or tr("thread")
         boxes.append(Text(LEFT - 10, y, label, 10, "end", GREY))
         boxes += [
             Text(LEFT + (element - windows[last].start + 0.5) * cell, y, str(first * size + column), 10, "middle", GREY)
@@ -97,7 +96,7 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         caption.append(
             tr("Not drawn: {accesses} beyond the elements shown.", accesses=counted(hidden, "access", "accesses"))
         )
-    if others := read[MOST_ARRAYS:] + written[MOST_ARRAYS:]:
+    if others := read[MAX_ARRAYS:] + written[MAX_ARRAYS:]:
         caption.append(tr("There is no room for {names}.", names=commas(dict.fromkeys(others))))
     return Scene(WIDTH, height, [launch_heading(t), *lines, *boxes, *key], joined(caption))
 
@@ -137,11 +136,11 @@ def _touches(t: Trace, threads: list[tuple[int, int]]) -> Iterator[Touch]:
 def _window(array: Placement, touched: list[int]) -> range:
     """The elements to draw: all if they fit, and otherwise those from the first one touched."""
     size = _size(array)
-    near = [element for element in touched if -8 <= element < size + MOST_COLUMNS]
+    near = [element for element in touched if -8 <= element < size + MAX_COLUMNS]
     low, high = min([0, *near]), max([size, *(element + 1 for element in near)])
-    if high - low > MOST_COLUMNS:
-        low = min(min(near, default=0), high - MOST_COLUMNS)
-    return range(low, min(high, low + MOST_COLUMNS))
+    if high - low > MAX_COLUMNS:
+        low = min(min(near, default=0), high - MAX_COLUMNS)
+    return range(low, min(high, low + MAX_COLUMNS))
 
 
 def _size(array: Placement) -> int:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from gpucourse.language import tr
 from gpucourse.simt import Trace
-from gpucourse.simt.operations import Op
+from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.samples import Sample
+from gpucourse.text.language import tr
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, heading, legend, paragraph, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, MARGIN, ORANGE, RULE, WHITE, tint

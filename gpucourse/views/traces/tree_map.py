@@ -3,22 +3,22 @@
 from collections import defaultdict
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import joined, tr
 from gpucourse.simt import Trace
-from gpucourse.simt.operations import Op
+from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.samples import Event
-from gpucourse.spelling import counted
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Disc, Scene, Shape, Stroke, Text, heading, legend, line_swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, WIDTH, tint
 from gpucourse.views.traces.sampling import nothing_to_draw, sample_of
 
-MOST_ROUNDS = 12
+MAX_ROUNDS = 12
 LEFT, RIGHT, TOP, ROW = 72, WIDTH - 150, 56, 25
 
 
 def scene(t: Trace, block: int | None = None) -> Scene:
     every_round = _rounds(sample_of(t, block)[1].events)
-    rounds = every_round[:MOST_ROUNDS]
+    rounds = every_round[:MAX_ROUNDS]
     if not rounds:
         return nothing_to_draw(t, tr("This block does not combine elements of a shared array."))
     size = rounds[0][0].operation.size

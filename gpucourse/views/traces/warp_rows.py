@@ -1,10 +1,10 @@
 """A block folded into rows of 32, as the hardware folds it."""
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import tr, tr_count
 from gpucourse.simt import Trace
 from gpucourse.simt.launch import coordinates
-from gpucourse.spelling import counted
+from gpucourse.text.language import tr, tr_count
+from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, legend, swatch
 from gpucourse.views.canvas.style import GREY, MARGIN, RULE, WHITE, WIDTH, hue, tint
 from gpucourse.views.traces.sampling import sample_of, steps_taken

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import joined, tr
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.operations import ACCESSES, Op
 from gpucourse.simt.launch import number_of
-from gpucourse.simt.operations import ACCESSES, Op
 from gpucourse.simt.samples import Sample
-from gpucourse.spelling import counted, whole_number
+from gpucourse.text.language import joined, tr
+from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, MARGIN, ORANGE, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.sampling import code_of, runs, sample_of, steps_taken
 
 PAGE = 22  # rows in view at once
-MOST_STEPS = 10 * PAGE
+MAX_STEPS = 10 * PAGE
 ROW, LANE = 18, 12
 TOP, LEFT = 54, WIDTH - MARGIN - 48 - WARP_SIZE * LANE
 
@@ -36,8 +36,8 @@ def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int
     block, warp = _choose_warp(t, block, warp)
     every_step = _steps(t.samples[block], warp)
     opening = _opening(every_step, line, min(WARP_SIZE, t.launch.threads_per_block - warp * WARP_SIZE))
-    skipped = max(0, opening // PAGE * PAGE + PAGE - MOST_STEPS)
-    steps = every_step[skipped : skipped + MOST_STEPS]
+    skipped = max(0, opening // PAGE * PAGE + PAGE - MAX_STEPS)
+    steps = every_step[skipped : skipped + MAX_STEPS]
     threads = min(WARP_SIZE, t.launch.threads_per_block - warp * WARP_SIZE)
     rows = min(PAGE, len(steps))
     bottom = TOP + rows * ROW
@@ -92,7 +92,7 @@ def _opening(steps: Sequence[WarpStep], line: int | None, threads: int) -> int:
         return faulty[0]
     if line is not None and on_line:
         return min(on_line, key=lambda number: len(steps[number].lanes))
-    return max(0, next((number for number, step in enumerate(steps[:MOST_STEPS]) if len(step.lanes) < threads), 1) - 1)
+    return max(0, next((number for number, step in enumerate(steps[:MAX_STEPS]) if len(step.lanes) < threads), 1) - 1)
 
 
 def _choose_warp(t: Trace, block: int | None, warp: int | None) -> tuple[int, int]:

@@ -7,10 +7,10 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.language import joined, later, tr
 from gpucourse.simt import Trace
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import coordinates
-from gpucourse.simt.types import Ints
+from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH
 from gpucourse.views.traces.sampling import runs, sample_of, steps_taken

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle
 
-from gpucourse.language import joined, tr
+from gpucourse.text.language import joined, tr
 from gpucourse.training import Scaling
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import labelled, titled

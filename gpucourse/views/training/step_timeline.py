@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.ticker import MaxNLocator
 
-from gpucourse.language import joined, later, tr
+from gpucourse.text.language import joined, later, tr
 from gpucourse.training import TrainingStep
 from gpucourse.training.passes import Span
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, heading, legend, swatch

@@ -1,0 +1,110 @@
+"""Find the kernel in a file, and give each of its parameters the value that was typed for it."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucourse.cli.profiling.texts import Complaint
+from gpucourse.cli.profiling.values import value_of
+from gpucourse.frontends.cpp.c_types import CType
+from gpucourse.frontends.numba.adapter.kernels import is_cuda_kernel
+from gpucourse.runtime.cpp_kernels import cpp
+from gpucourse.runtime.startup import load_cuda
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import choose, commas
+
+CPP_SUFFIXES = (".cu", ".cuh", ".hip", ".mu", ".cpp", ".cc", ".h", ".hpp")
+
+
+class Subject(NamedTuple):
+    """`named` has each value that was typed."""
+
+    kernel: object
+    arguments: list[Any]
+    named: dict[str, Any]
+
+
+def subject_in(path: Path, name: str | None, macros: Mapping[str, str], typed: Sequence[str]) -> Subject:
+    if not path.is_file():
+        raise ValueError(Complaint.NO_FILE(path=path))
+    if path.suffix.lower() in CPP_SUFFIXES:
+        return _in_cpp(path, name, macros, typed)
+    if path.suffix.lower() != ".py":
+        raise ValueError(Complaint.UNKNOWN_SUFFIX(path=path, suffixes=" ".join([".py", *CPP_SUFFIXES])))
+    if macros:
+        raise ValueError(Complaint.MACROS_IN_PYTHON(path=path))
+    kernel = _python_kernel(path, name)
+    named = _values(typed, dict.fromkeys(inspect.signature(kernel.py_func).parameters), {})
+    return Subject(kernel, list(named.values()), named)
+
+
+def _in_cpp(path: Path, name: str | None, macros: Mapping[str, str], typed: Sequence[str]) -> Subject:
+    kernel = cpp(path, name, defines=macros)
+    leaves: dict[str, CType] = {}
+    for own, kind in kernel.parameters().items():
+        _assembled(own, kind, leaves.setdefault)
+    named = _values(typed, leaves, {own: node.type for own, node in kernel.variables().items()})
+    arguments = [_assembled(own, kind, lambda leaf, _: named[leaf]) for own, kind in kernel.parameters().items()]
+    return Subject(cpp(kernel, symbols={own: named[own] for own in named if own not in leaves}), arguments, named)
+
+
+def _assembled(name: str, kind: CType, value_for: Callable[[str, CType], Any], is_inner: bool = False) -> Any:
+    """A struct is a dict of its members, each of which is typed by itself."""
+    if kind.is_struct:
+        return {field.name: _assembled(f"{name}.{field.name}", field.type, value_for, True) for field in kind.fields}
+    if kind.is_array and is_inner:
+        return [_assembled(f"{name}[{at}]", kind.element, value_for, True) for at in range(kind.length)]
+    return value_for(name, kind)
+
+
+def _values(
+    typed: Sequence[str], parameters: Mapping[str, CType | None], variables: Mapping[str, CType]
+) -> dict[str, Any]:
+    signature = ", ".join(f"{str(kind or '').strip()} {name}".strip() for name, kind in parameters.items()) or "()"
+    kinds = {**variables, **parameters}
+    texts, unnamed = {}, []
+    for word in typed:
+        if not (found := re.fullmatch(r"\s*([\w.\[\]]+)\s*[=\uff1d](.*)", word, re.DOTALL)):
+            unnamed.append(word)
+            continue
+        alike = [found[1]] if found[1] in kinds else [own for own in kinds if own.casefold() == found[1].casefold()]
+        if len(alike) != 1:
+            raise ValueError(Complaint.UNKNOWN_NAME(name=found[1], signature=signature))
+        if alike[0] in texts:
+            raise ValueError(Complaint.GIVEN_TWICE(name=alike[0]))
+        texts[alike[0]] = found[2]
+    others = [name for name in parameters if name not in texts]
+    if len(unnamed) > len(others):
+        raise ValueError(Complaint.TOO_MANY(signature=signature))
+    if missing := others[len(unnamed) :]:
+        raise ValueError(Complaint.MISSING(names=commas(missing), signature=signature))
+    texts |= zip(others, unnamed, strict=True)
+    random = np.random.default_rng(0)
+    order = [*parameters, *(name for name in variables if name in texts and name not in parameters)]
+    return {name: value_of(name, texts[name], kinds[name], random) for name in order}
+
+
+def _python_kernel(path: Path, name: str | None) -> Any:
+    load_cuda()  # before the file imports numba.cuda
+    names: dict[str, Any] = {"__name__": "__profiled__", "__file__": str(path.resolve())}
+    before = sys.path, sys.argv
+    sys.path, sys.argv = [str(path.resolve().parent), *sys.path], [str(path)]
+    try:
+        exec(compile(path.read_bytes(), names["__file__"], "exec"), names)
+    except SyntaxError as error:
+        raise ValueError(Complaint.SCRIPT_SYNTAX(path=error.filename, line=error.lineno, message=error.msg)) from None
+    except (Exception, SystemExit) as error:
+        raise ValueError(Complaint.SCRIPT_FAILED(path=path, error=type(error).__name__, message=error)) from None
+    finally:
+        sys.path, sys.argv = before
+    kernels = [own for own, value in names.items() if is_cuda_kernel(value)]
+    if not kernels:
+        raise ValueError(Complaint.NO_KERNEL(path=path))
+    if name is None and len(kernels) > 1:
+        raise ValueError(Complaint.WHICH_KERNEL(path=path, names=commas(kernels), first=kernels[0]))
+    return names[name if name in kernels else choose(name or kernels[0], kernels, tr("kernel"))]

@@ -1,0 +1,100 @@
+"""Give a learner their own copy of the lessons."""
+
+import json
+import os
+from collections.abc import Sequence
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from itertools import count
+from pathlib import Path
+
+import nbformat
+
+from gpucourse.course.slide_breaks import mark_slides
+from gpucourse.exercises.registry import exercises_of, lesson_modules
+from gpucourse.text.language import FOLDER_NOTE, NAMES, language, language_of, prose, tr
+from gpucourse.text.saving import write_whole
+from gpucourse.text.spelling import choose
+
+
+def lessons() -> list[Traversable]:
+    """All the notebooks, the index first."""
+    found = [path for path in files("gpucourse.notebooks").iterdir() if path.name.endswith(".ipynb")]
+    return sorted(found, key=lambda path: path.name)
+
+
+def find_lesson(typed: str) -> Traversable:
+    """By its number, its file's name or its title."""
+    known = {path.name[:2]: path for path in lessons()}
+    aliases = {
+        form: number
+        for number, path in known.items()
+        for form in (str(int(number)), path.name, path.name[:-6], path.name[3:-6], f"lesson {number}")
+    }
+    return known[choose(Path(typed).name, known, tr("lesson"), aliases)]
+
+
+def read(lesson: Traversable, code: str = "") -> nbformat.NotebookNode:
+    """With its prose in the reader's language, or in the one named. The code is the same in all."""
+    notebook: nbformat.NotebookNode = nbformat.reads(lesson.read_text(encoding="utf-8"), as_version=4)
+    translations = prose(code or language(), lesson.name[:2])
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = translations.gettext(cell.source)
+    return notebook
+
+
+def title_of(number: str) -> str:
+    first = "".join(
+        json.loads(find_lesson(number).read_bytes())["cells"][0]["source"]
+    )  # nbformat would validate it all
+    return prose(language(), number).gettext(first).partition("\n")[0].partition(" · ")[2]
+
+
+def code_of(lesson: Traversable) -> list[str]:
+    return [cell.source for cell in read(lesson, "en").cells if cell.cell_type == "code"]
+
+
+def fresh_copy(lesson: Traversable, solved: bool = False, code: str = "") -> str:
+    """The notebook's text with no outputs, and perhaps with each solution in place of its starter."""
+    notebook, number = read(lesson, code), lesson.name[:2]
+    mark_slides(notebook)
+    solutions = {e.starter: e.solution for e in exercises_of(number)} if solved and number in lesson_modules() else {}
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.update(source=solutions.get(cell.source, cell.source), outputs=[], execution_count=None)
+    return f"{nbformat.writes(notebook)}\n"
+
+
+def copy_lessons(folder: Path, solved: bool = False, only: Sequence[Traversable] = ()) -> tuple[list[str], list[str]]:
+    """Return the names of the lessons that were copied, and of those that were there and so were left alone.
+
+    Only a copy in another language that is still, byte for byte, as we wrote it gives way.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    copied, kept, others = [], [], [code for code in NAMES if code != language()]
+    is_changing = language_of(folder) != language()
+    for lesson in only or lessons():
+        mine = folder / lesson.name
+        unread = (
+            is_changing
+            and mine.is_file()
+            and mine.read_bytes() in (fresh_copy(lesson, solved, c).encode() for c in others)
+        )
+        if os.path.lexists(mine) and not unread:
+            kept.append(lesson.name)
+        else:
+            write_whole(mine, fresh_copy(lesson, solved).encode(), replace=unread)
+            copied.append(lesson.name)
+    if is_changing:
+        write_whole(folder / FOLDER_NOTE, language().encode(), replace=True)
+    return copied, kept
+
+
+def set_aside(folder: Path, lesson: Traversable) -> Path | None:
+    """Move the learner's copy to a name that is not taken, and return that; or None if they have no copy."""
+    mine = folder / lesson.name
+    if not mine.exists():
+        return None
+    names = (mine.with_suffix(f".backup-{number}.ipynb") for number in count(1))
+    return mine.rename(next(name for name in names if not name.exists()))

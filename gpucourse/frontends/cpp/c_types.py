@@ -1,0 +1,146 @@
+"""C++ types, with their typedefs and qualifiers taken off."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from gpucourse.simt.ir.types import Scalar
+
+# libclang's numbers for kinds of type. Its Python binding has no names for some of them.
+UNEXPOSED, VOID, NULLPTR, POINTER, RECORD, ENUM = 1, 2, 24, 101, 105, 106
+REFERENCES, FUNCTIONS, ARRAYS = (103, 104), (110, 111), (112, 114)
+UNSIGNED, SIGNED = range(4, 12), range(13, 20)
+BFLOAT16 = 39  # which libclang 18 has, but never reports
+OTHER_NUMBERS = {3: np.bool_, 21: np.float32, 22: np.float64, 31: np.float16, BFLOAT16: ml_dtypes.bfloat16}
+
+
+class Field(NamedTuple):
+    name: str  # empty for an anonymous struct or union
+    type: "CType"
+    offset: int
+    cursor: Any
+
+
+class Leaf(NamedTuple):
+    """A number or a pointer inside a larger object."""
+
+    offset: int
+    type: "CType"
+
+
+@dataclass(frozen=True, eq=False)
+class CType:
+    clang: Any
+    is_reference: bool = False
+
+    @staticmethod
+    def of(written: Any) -> "CType":
+        plain = written.get_canonical()
+        return CType(plain.get_pointee(), True) if plain._kind_id in REFERENCES else CType(plain)
+
+    @cached_property
+    def kind(self) -> int:
+        kind = int(self.clang._kind_id)
+        return BFLOAT16 if kind == UNEXPOSED and self.clang.spelling.endswith("__bf16") else kind
+
+    @cached_property
+    def scalar(self) -> Scalar | None:
+        """The engine's type, if this is a number."""
+        if self.kind == ENUM:
+            return CType.of(self.declaration.enum_type).scalar
+        if self.kind in UNSIGNED or self.kind in SIGNED:
+            return Scalar(np.dtype(f"{'u' if self.kind in UNSIGNED else 'i'}{self.size}"))
+        return Scalar(np.dtype(OTHER_NUMBERS[self.kind])) if self.kind in OTHER_NUMBERS else None
+
+    @property
+    def is_pointer(self) -> bool:
+        return self.kind in (POINTER, NULLPTR)
+
+    @property
+    def is_function(self) -> bool:
+        return self.kind in FUNCTIONS or (self.kind == POINTER and self.element.is_function)
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind in ARRAYS
+
+    @property
+    def is_struct(self) -> bool:
+        return self.kind == RECORD
+
+    @cached_property
+    def element(self) -> "CType":
+        """Of an array or a pointer."""
+        return CType.of(self.clang.get_array_element_type() if self.is_array else self.clang.get_pointee())
+
+    @cached_property
+    def length(self) -> int:
+        return int(self.clang.get_array_size())
+
+    @cached_property
+    def size(self) -> int:
+        return max(1, int(self.clang.get_size()))
+
+    @cached_property
+    def alignment(self) -> int:
+        return max(1, int(self.clang.get_align()))
+
+    @cached_property
+    def declaration(self) -> Any:
+        return self.clang.get_declaration()
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        return [
+            Field(f.spelling if f.spelling.isidentifier() else "", CType.of(f.type), f.get_field_offsetof() // 8, f)
+            for f in self.clang.get_fields()
+        ]
+
+    @cached_property
+    def is_union(self) -> bool:
+        return self.is_struct and self.declaration.kind.name == "UNION_DECL"
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        """In the order of their addresses. The largest member of a union stands for all of them."""
+        if self.is_array:
+            inner = self.element
+            return [Leaf(k * inner.size + at, leaf) for k in range(self.length) for at, leaf in inner.leaves]
+        if self.is_struct:
+            fields = [max(self.fields, key=lambda field: field.type.size)] if self.is_union else self.fields
+            return [Leaf(field.offset + at, leaf) for field in fields for at, leaf in field.type.leaves]
+        return [Leaf(0, self)]
+
+    @cached_property
+    def innermost(self) -> "CType":
+        return self.element.innermost if self.is_array else self
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.length, *self.element.shape) if self.is_array else ()
+
+    @cached_property
+    def component(self) -> Scalar | None:
+        """The one type of number that it is made of, as `float` is for `float4`."""
+        if self.is_array:
+            return self.element.component
+        kinds = {field.type.component for field in self.fields} if self.is_struct else {self.scalar}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    def is_like(self, other: "CType") -> bool:
+        if self.is_struct and other.is_struct:
+            return bool(self.declaration == other.declaration)
+        if self.kind == other.kind and (self.is_array or self.kind == POINTER):
+            return self.size == other.size and self.element.is_like(other.element)
+        return self.kind == other.kind and self.scalar == other.scalar
+
+    def __str__(self) -> str:
+        return (
+            str(self.clang.spelling)
+            .replace("__fp16", "half")
+            .replace("__bf16", "__nv_bfloat16")
+            .replace("__restrict", "")
+        )

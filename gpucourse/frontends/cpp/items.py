@@ -1,0 +1,81 @@
+"""What an expression stands for while it is translated: a value, or a place that holds one.
+
+A value is a tree of plain arithmetic on variables, so it can be evaluated later, or twice. Whatever has an effect, a
+load included, is written out as a statement at once. Every function is inlined, so a reference, and `this`, are simply
+the place that they were bound to.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from gpucourse.frontends.cpp.c_types import CType
+from gpucourse.frontends.cpp.syntax import Node
+from gpucourse.simt.ir.expressions import Expression
+from gpucourse.simt.ir.operations import Slot
+from gpucourse.simt.machine.pointers import Allocation
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """The number of an allocation, and a byte offset into it. `targets` are the allocations that it may point into."""
+
+    allocation: Expression
+    offset: Expression
+    targets: frozenset[Allocation]
+
+
+@dataclass(frozen=True)
+class InRegister:
+    """A number. `owner` is the declaration of the whole variable that it is part of."""
+
+    slot: Slot
+    owner: Hashable
+    starts_unset: bool = False
+    constant: Expression | None = None  # its value, if that is known and cannot change
+
+
+@dataclass(eq=False)
+class PointerInRegisters:
+    allocation: Slot
+    offset: Slot
+    owner: Hashable
+    key: Hashable
+    was_read: bool = False
+
+
+@dataclass(frozen=True)
+class InMemory:
+    pointer: Pointer
+    type: CType
+
+
+@dataclass(frozen=True)
+class Members:
+    """A struct whose address nobody needs, so that each of its members can be a variable of its own."""
+
+    items: dict[str, "Item"]
+    type: CType
+    owner: Hashable
+
+
+@dataclass(frozen=True)
+class Either:
+    """The place `test ? yes : no`."""
+
+    test: Expression
+    yes: "Item"
+    no: "Item"
+    type: CType
+    owner: Hashable
+
+
+@dataclass(frozen=True)
+class Callee:
+    """A function as a value. A lambda has the variables that it `captured`."""
+
+    function: Node | None
+    captured: dict[int, "Item"] = field(default_factory=dict)
+
+
+# Bytes are a string literal, and None is void.
+Item = Expression | Pointer | InRegister | PointerInRegisters | InMemory | Members | Either | Callee | bytes | None

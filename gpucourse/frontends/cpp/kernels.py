@@ -1,0 +1,156 @@
+"""One __global__ function of a source, as a Kernel."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from gpucourse import hardware
+from gpucourse.frontends.cpp import parameters
+from gpucourse.frontends.cpp.c_types import CType
+from gpucourse.frontends.cpp.nvrtc import compile_cpp
+from gpucourse.frontends.cpp.parsing import Source, Unit
+from gpucourse.frontends.cpp.refusals import CppRefusal
+from gpucourse.frontends.cpp.syntax import Node
+from gpucourse.frontends.cpp.translation import Translation, parameter_names, translate
+from gpucourse.hardware.capabilities import Capability
+from gpucourse.simt.arguments import Arguments, Placement
+from gpucourse.simt.ir.types import Type
+from gpucourse.simt.kernel import Compiled
+from gpucourse.simt.program import Program
+from gpucourse.simt.refusals import Refusal
+from gpucourse.simt.tracing import DEFAULT_GPU
+from gpucourse.text.language import tr
+from gpucourse.text.spelling import commas, counted
+
+MAX_BYTES = 500_000
+
+
+@lru_cache(maxsize=16)
+def parsed(source: Source, architecture: int, chosen: str = "") -> Unit:
+    return Unit(source, architecture, chosen)
+
+
+def architecture_of(capability: Capability) -> int:
+    """The value of __CUDA_ARCH__."""
+    return 100 * capability[0] + 10 * capability[1]
+
+
+def require_short(size: int) -> None:
+    if size > MAX_BYTES:
+        raise CppRefusal.SOURCE_TOO_LONG(size=size, limit=MAX_BYTES)
+
+
+def kernels_in(source: Source) -> dict[str, Node]:
+    require_short(len(source.text.encode(errors="replace")))
+    unit = parsed(source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))
+    unit.require_a_kernel()
+    return unit.kernels
+
+
+def parameters_of(kernel: Node) -> dict[str, CType]:
+    return {name: node.type for name, node in zip(parameter_names(kernel), kernel.arguments, strict=True)}
+
+
+class CppKernel:
+    options: Mapping[str, Any] = MappingProxyType({"debug": True})  # an assert is on unless NDEBUG is defined
+
+    def __init__(self, source: Source, name: str | None, symbols: Mapping[str, Any]) -> None:
+        names = list(kernels_in(source))
+        if name is None and len(names) > 1:
+            raise CppRefusal.WHICH_KERNEL(names=commas(names), first=names[0])
+        self.source, self.name, self.symbols = source, " ".join(str(name or names[0]).split()), dict(symbols)
+        self.__name__ = self.name.partition("<")[0].strip()
+        if self.__name__ not in names or not re.fullmatch(r"[\w:]+ ?(<[^;{}#]*>)?", self.name):
+            raise CppRefusal.NO_SUCH_KERNEL(name=self.name, names=commas(names))
+        variables = self.variables()
+        for key, value in self.symbols.items():
+            if key not in variables:
+                raise CppRefusal.UNKNOWN_SYMBOL(name=key)
+            kind = variables[key].type
+            if not isinstance(value, np.ndarray) and kind.component:
+                value = np.array(value, kind.component.dtype)
+            self.symbols[key] = parameters.array_for(key, kind, value)
+            if value.nbytes > kind.size:
+                raise CppRefusal.SYMBOL_SIZE(name=key, size=kind.size, given=value.nbytes)
+        self._translations: dict[object, Translation] = {}
+
+    def __repr__(self) -> str:
+        return tr("<CUDA C++ kernel {name}>", name=self.name)
+
+    def compile_for_gpu(
+        self, types: Sequence[Type], arrays: Sequence[Placement], capability: Capability, max_registers: int | None
+    ) -> Compiled:
+        binary = compile_cpp(self.unit(capability), self.name, capability, max_registers=max_registers)
+        return Compiled(binary.ptx, binary.log, binary.version)
+
+    def unit(self, capability: Capability) -> Unit:
+        plain = parsed(self.source, architecture_of(capability))
+        overloads = [
+            node
+            for _, node in plain.declarations
+            if node.name == self.__name__ and node.has("CUDAGLOBAL") and node.body
+        ]
+        is_plain = (
+            self.name in plain.kernels and plain.kernels[self.name].kind == "FUNCTION_DECL" and len(overloads) < 2
+        )
+        return plain if is_plain else parsed(self.source, architecture_of(capability), self.name)
+
+    def declaration(self, gpu: str | hardware.GPU = DEFAULT_GPU) -> Node:
+        return self.unit(hardware.gpu(gpu).capability).kernel(self.name)
+
+    def parameters(self) -> dict[str, CType]:
+        return parameters_of(self.declaration())
+
+    def variables(self) -> dict[str, Node]:
+        """Those outside any function."""
+        declarations = self.unit(hardware.gpu(DEFAULT_GPU).capability).declarations
+        return {node.name: node for _, node in declarations if node.kind == "VAR_DECL"}
+
+    def headers(self) -> tuple[tuple[str, bytes], ...]:
+        """The user's own files that it includes, each by name and text."""
+        unit = self.unit(hardware.gpu(DEFAULT_GPU).capability)
+        names = dict.fromkeys(inclusion.include.name for inclusion in unit.inclusions)
+        return tuple((name, unit.bytes_of(name)) for name in names if unit.header_name(name))
+
+    def require_sound(self) -> None:
+        """As far as can be told without a template's arguments."""
+        unit = parsed(self.source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))
+        unit.require_sound(unit.kernels[self.__name__])
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return parameter_names(self.declaration())
+
+    def matched(self, kernel: Node, values: tuple[object, ...]) -> dict[str, Any]:
+        names = parameter_names(kernel)
+        if len(values) != len(names):
+            expected = counted(len(names), "argument")
+            raise Refusal.ARGUMENT_COUNT(
+                name=self.name, expected=expected, parameters=", ".join(names), given=len(values)
+            )
+        named: dict[str, Any] = {}
+        for name, parameter, value in zip(names, kernel.arguments, values, strict=True):
+            named |= parameters.matched(name, parameter.type, value)
+        return named
+
+    def prepare(self, values: tuple[object, ...], gpu: hardware.GPU) -> tuple[Program, Arguments]:
+        kernel = self.declaration(gpu)
+        named = self.matched(kernel, values)
+        arguments = Arguments(named)
+        key = gpu.name, gpu.capability, tuple(value is None for value in named.values())
+        if key not in self._translations:
+            types = dict(zip(named, arguments.types, strict=True))
+            self._translations[key] = translate(self.unit(gpu.capability), kernel, gpu, types, self.symbols)
+        program, static_data = self._translations[key]
+        for allocation, first in static_data.items():
+            given = self.symbols.get(allocation.name)
+            if allocation.placement:
+                data = first if given is None else np.frombuffer(given.tobytes().ljust(len(first), b"\0"), np.uint8)
+                program.constants[allocation.placement.address :][: len(first)] = data
+            else:  # a __device__ variable keeps its values from one launch to the next
+                named[allocation.name] = first if given is None else given
+        return program, Arguments(named) if len(named) > len(arguments.types) else arguments

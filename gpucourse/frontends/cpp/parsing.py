@@ -1,0 +1,213 @@
+"""Have clang parse a source, find its kernels, and decide which of its errors matter.
+
+No header of a toolkit or of the system is read: `prelude.py` stands in for them. So host code may be full of errors,
+and an error counts only if the chosen kernel depends on it.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from clang import cindex
+
+from gpucourse.frontends.cpp import prelude
+from gpucourse.frontends.cpp.refusals import CppRefusal
+from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
+from gpucourse.simt.errors import KernelError, Line
+from gpucourse.text.language import later, tr
+from gpucourse.text.spelling import commas
+
+KEEP_GOING = 0x200  # past a header that is missing
+FLAGS = (
+    *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib", "-nostdinc"),
+    *("--target=x86_64-linux-gnu", "-std=c++17", "-ferror-limit=0", "-w", "-Wno-c++11-narrowing", "-Wno-register"),
+    *("-Xclang", "-fnative-half-type", "-Xclang", "-fnative-half-arguments-and-returns", "--cuda-path=/gpucourse"),
+    *("-Xclang", "-fcuda-allow-variadic-functions", "-include", prelude.NAME, "-U__CUDA_ARCH__"),
+)
+CHOOSER = "__the_chosen_kernel"
+SCOPES = {"NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL"}
+CLASSES = {"STRUCT_DECL", "CLASS_DECL", "UNION_DECL", "CLASS_TEMPLATE", "CLASS_TEMPLATE_PARTIAL_SPECIALIZATION"}
+# What an error really means, if its line has this in it.
+FEATURES = {
+    r"<<<": later("launches from a kernel"),
+    r"\bthrust::": "Thrust",
+    r"\b(hip)?cub::": "CUB",
+    r"\b(tex[123]D|texCubemap|surf[123]D|texture\s*<)": later("textures and surfaces"),
+    r"\b(asm|__asm__)\b": later("inline PTX"),
+    r"\bcurand": "cuRAND",
+    r"\b(cuda::(?!std::)|memcpy_async|__pipeline)": later("libcu++'s barriers, atomics and asynchronous copies"),
+    r"\b(malloc|free)\s*\(": later("malloc and free in a kernel"),
+    r"\bblock_tile_memory\b": later("cooperative groups' tiles of more than 32 threads"),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """`first_line` is 2 in a cell, which begins with %%cpp. `defines` are macros, as after nvcc's -D.
+
+    `headers` are files that it includes, by name and text, for where they cannot be read from the disk.
+    """
+
+    text: str
+    file: str = "kernel.cu"
+    first_line: int = 1
+    defines: tuple[str, ...] = ()
+    headers: tuple[tuple[str, bytes], ...] = ()
+
+    @property
+    def numbered(self) -> str:
+        return "\n" * (self.first_line - 1) + self.text
+
+
+class Unit:
+    """One parse. `chosen` is a kernel's name with its template arguments, which makes clang instantiate it."""
+
+    def __init__(self, source: Source, architecture: int, chosen: str = "") -> None:
+        self.source, self._chosen = source, chosen
+        self._sound: set[int] = set()  # the functions that have been checked
+        text = source.numbered + (f"\n\nvoid {CHOOSER}() {{ auto kernel = &{chosen}; }}\n" if chosen else "")
+        self._texts = {source.file: text.encode(errors="replace"), prelude.NAME: prelude.text().encode()}
+        self._texts.update(source.headers)
+        flags = [*FLAGS, f"-D__CUDA_ARCH__={architecture}", *(f"-D{define}" for define in source.defines)]
+        flags += ["-I", str(Path(source.file).parent)]
+        self._unit = cindex.Index.create().parse(source.file, flags, list(self._texts.items()), KEEP_GOING)
+
+    def bytes_of(self, file: str) -> bytes:
+        if file not in self._texts:
+            self._texts[file] = Path(file).read_bytes()
+        return self._texts[file]
+
+    def header_name(self, file: str) -> str:
+        """From the source's folder, if it is inside that. The source itself has none."""
+        if file in (self.source.file, prelude.NAME):
+            return ""
+        path, folder = Path(file), Path(self.source.file).parent
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+    def text_of(self, node: Node) -> str:
+        return self.bytes_of(node.file)[node.span.start : node.span.stop].decode(errors="replace") if node.file else ""
+
+    def lines_of(self, file: str) -> list[str]:
+        return [line.decode(errors="replace").rstrip().expandtabs(4) for line in self.bytes_of(file).splitlines()]
+
+    @cached_property
+    def root(self) -> Node:
+        return Node(self._unit.cursor)
+
+    @property
+    def inclusions(self) -> list[Any]:
+        return list(self._unit.get_includes())
+
+    @cached_property
+    def declarations(self) -> list[tuple[str, Node]]:
+        """All that are outside functions and not the prelude's, each with its namespaces."""
+        return list(_declarations(self.root, ""))
+
+    @cached_property
+    def kernels(self) -> dict[str, Node]:
+        functions = [(scope + node.name, node) for scope, node in self.declarations if node.kind in FUNCTIONS]
+        return {name: node for name, node in functions if node.has("CUDAGLOBAL") and node.body}
+
+    def kernel(self, name: str) -> Node:
+        if not self._chosen:
+            self.require_sound(self.kernels[name])
+            return self.kernels[name]
+        name = name.partition("<")[0].strip()
+        chooser = next((node for _, node in self.declarations if node.name == CHOOSER), None)
+        for node in chooser.walk() if chooser else ():
+            if node.kind == "DECL_REF_EXPR" and node.referenced and node.referenced.kind == "FUNCTION_DECL":
+                self.require_sound(node.referenced)
+                return node.referenced
+        self.require_sound(self.kernels[name])
+        if chooser is None:  # an unclosed brace has swallowed it
+            raise self.refusal(self.errors[0])
+        reasons = [error.spelling for error in self.errors if _is_in(error.location, chooser)]
+        raise CppRefusal.NEEDS_TEMPLATE_ARGUMENTS(
+            name=name, given=self._chosen, message="".join(tr("clang says: {reason}.", reason=r) for r in reasons[:1])
+        )
+
+    @cached_property
+    def errors(self) -> list[Any]:
+        return [
+            d for d in self._unit.diagnostics if d.severity >= d.Error and not d.spelling.endswith("file not found")
+        ]
+
+    @cached_property
+    def missing_headers(self) -> list[str]:
+        names = [d.spelling.split("'")[1] for d in self._unit.diagnostics if d.spelling.endswith("file not found")]
+        return [name for name in dict.fromkeys(names) if not prelude.STANDS_FOR.fullmatch(name)]
+
+    def require_sound(self, function: Node) -> None:
+        """clang drops a statement in silence if it uses a faulty declaration, so those count too."""
+        if not self.errors or function.key in self._sound:
+            return
+        names = set(re.findall(r"\w+", self.text_of(function)))
+        for error, spoils in zip(self.errors, self._spoiled, strict=True):
+            if _is_in(error.location, function):
+                raise self.refusal(error, function.name)
+            if error.location.file and error.location.file.name == prelude.NAME:
+                requests = [n for n in error.children if "requested here" in n.spelling or "while" in n.spelling]
+                if request := next((note for note in requests if _is_in(note.location, function)), None):
+                    raise self.refusal(error, function.name, request.location)
+            elif spoils is None or spoils & names:
+                raise self.refusal(error)
+        self._sound.add(function.key)
+
+    @cached_property
+    def _spoiled(self) -> list[set[str] | None]:
+        """For each error, the names that it makes unfit to use. None means all of them."""
+        return [self._names_spoiled_by(error) for error in self.errors]
+
+    def _names_spoiled_by(self, error: Any) -> set[str] | None:
+        place = error.location
+        holder = next((node for _, node in reversed(self.declarations) if _is_in(place, node)), None)
+        if holder is None:
+            return None if error.category_name != "Semantic Issue" and not self.missing_headers else set()
+        if holder.kind in FUNCTIONS:  # a fault in its body is found if it is called
+            return set() if holder.body and _is_in(place, holder.body) else {holder.name}
+        return {holder.name, holder.cursor.semantic_parent.spelling}
+
+    def require_a_kernel(self) -> None:
+        if self.kernels:
+            return
+        hosts = [
+            n for _, n in self.declarations if n.kind in FUNCTIONS and not (n.has("CUDAGLOBAL") or n.has("CUDADEVICE"))
+        ]
+        bodies = [host.body for host in hosts if host.body]
+        errors = [error for error in self.errors if not any(_is_in(error.location, body) for body in bodies)]
+        raise self.refusal(errors[0]) if errors else CppRefusal.NO_KERNEL()
+
+    def refusal(self, error: Any, function: str = "", place: Any = None) -> KernelError:
+        place = place or error.location
+        if place.file is None:
+            return CppRefusal.CLANG(message=error.spelling)
+        lines = self.bytes_of(place.file.name).splitlines()
+        raw = lines[min(place.line, len(lines)) - 1]
+        text, before = (part.decode(errors="replace").expandtabs(4) for part in (raw, raw[: place.column - 1]))
+        header = self.header_name(place.file.name) if function else ""
+        line = Line(function or Path(place.file.name).name, place.line, text, header)
+        if feature := next((name for pattern, name in FEATURES.items() if re.search(pattern, text)), None):
+            return CppRefusal.NOT_RUN(line, feature=tr(feature))
+        indent = len(text) - len(text.lstrip())
+        message = f"error: {error.spelling}\n    {text.strip()}\n    {' ' * (len(before) - indent)}^"
+        if self.missing_headers and error.category_name == "Semantic Issue":
+            return CppRefusal.CLANG_WITHOUT_HEADERS(line, message=message, headers=commas(self.missing_headers))
+        return CppRefusal.CLANG(line, message=message)
+
+
+def _declarations(parent: Node, scope: str) -> Iterator[tuple[str, Node]]:
+    for node in parent.children:
+        if node.file in ("", prelude.NAME):
+            continue
+        if node.kind not in SCOPES:
+            yield scope, node
+        if node.kind in SCOPES or node.kind in CLASSES:
+            is_named = node.name and node.kind not in ("LINKAGE_SPEC", "UNEXPOSED_DECL")
+            yield from _declarations(node, f"{scope}{node.name}::" if is_named else scope)
+
+
+def _is_in(place: Any, node: Node) -> bool:
+    return node.span.start <= place.offset <= node.span.stop and place.file is not None and place.file.name == node.file

@@ -1,0 +1,104 @@
+"""Make numba's simulator accept the same source as its compiler."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NoReturn
+
+from gpucourse.text.language import tr
+
+# The simulator has these only inside a running kernel, so `from numba.cuda import grid` would fail.
+KERNEL_NAMES = """
+    threadIdx blockIdx blockDim gridDim laneid warpsize grid gridsize shared local const atomic cg fp16
+    syncthreads syncthreads_count syncthreads_and syncthreads_or syncwarp threadfence threadfence_block threadfence_system
+    shfl_sync shfl_up_sync shfl_down_sync shfl_xor_sync all_sync any_sync eq_sync ballot_sync match_any_sync match_all_sync
+    activemask lanemask_lt popc brev clz ffs fma cbrt selp nanosleep ldca ldcg ldcs ldlu ldcv stcg stcs stwb stwt
+""".split()  # noqa: SIM905
+
+
+class KernelName:
+    """Stands for cuda.<path>, and finds it in the running simulated kernel when it is used."""
+
+    def __init__(self, path: str) -> None:
+        self.cuda_path = path
+
+    def _target(self) -> Any:
+        target = import_module("numba.cuda.simulator.kernel")._get_kernel_context()
+        if target is None:
+            raise RuntimeError(tr("cuda.{name} works only inside a kernel.", name=self.cuda_path))
+        for name in self.cuda_path.split("."):
+            target = getattr(target, name)
+        return target
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "py_func":
+            raise AttributeError(name)
+        return getattr(self._target(), name) if name in ("x", "y", "z") else KernelName(f"{self.cuda_path}.{name}")
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._target()(*arguments, **keywords)
+
+
+def adapt(cuda: ModuleType) -> None:
+    for name in KERNEL_NAMES:
+        vars(cuda)[name] = vars(cuda).get(name) or KernelName(name)
+    vars(cuda)["jit"] = _keeping_signatures(cuda.jit)
+    import_module("numba.cuda.simulator.kernelapi").FakeCUDAModule.__getattr__ = _lacking
+
+
+def send_launches_to(configure: Callable[[object, Any], Callable[..., None]]) -> None:
+    module = import_module("numba.cuda.simulator.kernel")
+    kind, launch_or_call, forall = module.FakeCUDAKernel, module.FakeCUDAKernel.__call__, module.FakeCUDAKernel.forall
+
+    def call(kernel: Any, *arguments: object, **keywords: object) -> object:
+        """A kernel may call any @cuda.jit function, with or without device=True."""
+        if context := module._get_kernel_context():
+            with module.swapped_cuda_module(kernel.fn, context):
+                return kernel.fn(*arguments, **keywords)
+        if kernel.grid_dim is None and not kernel._device:
+            name = kernel.__name__
+            raise ValueError(
+                tr("The launch configuration was not specified. Write {name}[blocks, threads](...).", name=name)
+            )
+        return launch_or_call(kernel, *arguments, **keywords)
+
+    kind.__call__ = call
+    kind.__getitem__ = lambda kernel, configuration: configure(kernel, configuration)
+    kind.forall = lambda kernel, ntasks, *a, **k: forall(kernel, ntasks, *a, **k) if ntasks else lambda *_: None
+
+
+def _lacking(_: object, name: str) -> NoReturn:
+    """Called for a name that the `cuda` of a simulated kernel does not have."""
+    if name in KERNEL_NAMES:
+        raise AttributeError(
+            tr("numba's simulator has no cuda.{name}. Use trace(kernel)[blocks, threads](arguments).", name=name)
+        )
+    raise AttributeError(tr("cuda.{name} does not exist. Check its spelling and its capitals.", name=name))
+
+
+def _keeping_signatures(jit: Callable[..., Any]) -> Callable[..., Any]:
+    """The simulator drops a signature, which the engine needs, and rejects options such as `max_registers`."""
+    known = set(inspect.signature(jit).parameters)
+
+    @wraps(jit)
+    def adapted(func_or_sig: Any = None, *arguments: Any, **options: Any) -> Any:
+        if unknown := set(options) - known - {"lineinfo", "max_registers", "launch_bounds", "lto", "forceinline"}:
+            raise TypeError(tr("cuda.jit has no option {name!r}.", name=min(unknown)))
+        made = jit(func_or_sig, *arguments, **{name: value for name, value in options.items() if name in known})
+        if hasattr(made, "py_func"):
+            made.targetoptions = options
+            return made
+
+        def decorate(function: Callable[..., Any]) -> Any:
+            kernel = made(function)
+            kernel.targetoptions = options
+            kernel.declared_signatures = (
+                func_or_sig if isinstance(func_or_sig, list) else [func_or_sig] * bool(func_or_sig)
+            )
+            return kernel
+
+        return decorate
+
+    return adapted

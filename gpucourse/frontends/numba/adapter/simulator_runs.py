@@ -1,0 +1,100 @@
+"""Run one launch on numba's simulator, and leave none of its threads behind."""
+
+import ctypes
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from gpucourse.text.language import tr
+
+STOP_SECONDS = 5
+
+
+class SimulatorFailed(Exception):
+    """A thread raised `error`, at `place` in the learner's code."""
+
+    def __init__(self, error: Exception, place: traceback.FrameSummary | None) -> None:
+        self.error, self.place = error, place
+
+
+def simulate(
+    kernel: Any, grid: Any, block: Any, shared: int, arguments: tuple[Any, ...], most_lines: int | None
+) -> None:
+    """The launch fails if its threads run over `most_lines` lines of Python between them."""
+    kernel.grid_dim, kernel.block_dim, kernel.dynshared_size = grid, block, shared
+    try:
+        with _in_each_thread(_line_counter(most_lines) if most_lines and sys.gettrace() is None else None):
+            kernel(*arguments)
+    except Exception as error:
+        own = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_plumbing(frame.filename)]
+        raise SimulatorFailed(error, own[-1] if own else None) from None
+    finally:
+        kernel.grid_dim = kernel.block_dim = None
+        _stop_threads()
+
+
+@cache
+def _is_plumbing(filename: str) -> bool:
+    folders = [
+        Path(str(module.__file__)).parent for module in map(import_module, ["numba", "numba.cuda", "numpy", __name__])
+    ]
+    return filename == threading.__file__ or any(Path(filename).is_relative_to(folder) for folder in folders)
+
+
+def _line_counter(most_lines: int) -> Callable[[FrameType, str, object], Any]:
+    """With Python's integers, or with no other block running, a loop that ends on a GPU may never end here."""
+    lines = 0
+
+    def count(frame: FrameType, event: str, argument: object) -> Any:
+        nonlocal lines
+        if event == "call" and _is_plumbing(frame.f_code.co_filename):
+            return None
+        lines += 1
+        if lines > most_lines:
+            raise RuntimeError(tr("it took far more steps than a GPU would"))
+        return count
+
+    return count
+
+
+@contextmanager
+def _in_each_thread(tracer: Callable[[FrameType, str, object], Any] | None) -> Iterator[None]:
+    thread_class = import_module("numba.cuda.simulator.kernel").BlockThread
+    original = thread_class.run
+
+    def run(thread: threading.Thread) -> None:
+        if tracer:
+            sys.settrace(tracer)
+        with np.errstate(all="ignore"):  # a GPU overflows in silence
+            original(thread)
+
+    thread_class.run = run
+    try:
+        yield
+    finally:
+        thread_class.run = original
+
+
+def _stop_threads() -> None:
+    """After an error or an interrupt, numba lets them run on."""
+    thread_class = import_module("numba.cuda.simulator.kernel").BlockThread
+    threads: list[Any] = [
+        thread for thread in threading.enumerate() if isinstance(thread, thread_class) and thread.ident
+    ]
+    for thread in threads:
+        thread.abort = True
+        thread.syncthreads_event.set()
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
+    deadline = time.monotonic() + STOP_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))

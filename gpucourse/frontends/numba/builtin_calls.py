@@ -1,0 +1,208 @@
+"""Python's builtins, and casts such as float32(x)."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from gpucourse.frontends.numba import numba_rules, prelude
+from gpucourse.frontends.numba.arithmetic import (
+    OPERATORS,
+    boolean,
+    cast,
+    integer,
+    operate,
+    scalar_types,
+    to_common_type,
+    truth,
+    wrong_types,
+)
+from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.functions import bind, call_prelude
+from gpucourse.frontends.numba.indexing import items, length
+from gpucourse.frontends.numba.math_calls import Handler
+from gpucourse.frontends.numba.outer_values import lift, static
+from gpucourse.frontends.numba.scope import hold
+from gpucourse.simt import numerics
+from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic, Pack, Then
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import FLOAT16, INT64, NONE, Array, Scalar, Tuple, Value
+from gpucourse.simt.machine import threads
+from gpucourse.simt.refusals import Refusal
+
+
+def result_type(site: Site, function: Callable[..., Any], *arguments: Expression) -> Scalar:
+    kinds = scalar_types(site, arguments)
+    if set(kinds) == {FLOAT16} and function in (abs, float):
+        return FLOAT16
+    found = numba_rules.signature(function, kinds)
+    if found is None:
+        raise wrong_types(site, kinds)
+    return found.result
+
+
+def _convert(function: Callable[..., Any], site: Site, value: Expression) -> Expression:
+    if function is float and value.constant in ("inf", "-inf", "nan"):
+        return lift(site, float(value.constant))
+    return cast(site, value, result_type(site, function, value))
+
+
+def _complex(site: Site, *parts: Expression) -> Expression:
+    kind = result_type(site, complex, *parts)
+    if len(parts) == 1:
+        return cast(site, parts[0], kind)
+
+    def build(real: Value, imag: Value) -> Value:
+        result = np.empty(np.broadcast(real, imag).shape, kind.dtype)
+        result.real, result.imag = real, imag
+        return result[()]
+
+    return Compute(Op.RENAME, "complex", build, parts, kind, site.line)
+
+
+def _abs(site: Site, value: Expression) -> Expression:
+    kind = result_type(site, abs, value)
+    return Compute(Op.BITWISE, "abs", lambda number: np.abs(number).astype(kind.dtype), [value], kind, site.line)
+
+
+def _extreme(function: Callable[..., Any], site: Site, *values: Expression) -> Expression:
+    if len(values) == 1 and isinstance(values[0].type, Tuple) and len(values[0].type.items) > 1:
+        save, held = hold(site, values[0])
+        return Then(save, _extreme(function, site, *items(held)))
+    if len(values) == 1 and isinstance(values[0].type, Array | Tuple):
+        return call_prelude(prelude.least_item if function is min else prelude.greatest_item, site, values[0])
+    if len(values) < 2:
+        raise wrong_types(site, [value.type for value in values])
+    kinds = scalar_types(site, values)
+    kind = reduce(numba_rules.unify, kinds)
+    if kind.dtype.kind == "c":
+        raise wrong_types(site, kinds)
+    pairwise = np.fmin if function is min else np.fmax  # on a GPU, a number beats NaN
+    operands = [cast(site, value, kind) for value in values]
+    return Compute(Op.SELECT, function.__name__, lambda *numbers: reduce(pairwise, numbers), operands, kind, site.line)
+
+
+def _round(site: Site, value: Expression, digits: Expression | None = None) -> Expression:
+    if digits is not None:
+        kind = result_type(site, round, value, digits)
+        operands = [cast(site, value, kind), cast(site, digits, INT64)]
+        return Compute(Op.CONVERT, "round", numerics.round_to_digits, operands, kind, site.line)
+    if scalar_types(site, [value])[0].dtype.kind == "f":
+        value = Compute(Op.CONVERT, "round", np.rint, [value], value.type, site.line)
+    return cast(site, value, INT64)
+
+
+def _divmod(site: Site, left: Expression, right: Expression) -> Expression:
+    (save_left, left), (save_right, right) = (hold(site, value) for value in to_common_type(site, [left, right]))
+    both = [cast(site, operate(site, node, left, right), left.type) for node in (ast.FloorDiv(), ast.Mod())]
+    return Then(save_left, save_right, Pack(both))
+
+
+def _print(site: Site, *values: Expression) -> Expression:
+    numbers: list[Expression] = []
+
+    def template(value: Expression) -> str:
+        if isinstance(value.constant, str):
+            return value.constant.replace("{", "{{").replace("}", "}}")
+        if isinstance(value.type, Tuple):
+            return f"({', '.join(map(template, items(value)))}{',' * (len(value.type.items) == 1)})"
+        if not isinstance(value.type, Scalar) or value.type.dtype.kind == "c":
+            raise wrong_types(site, [value.type])
+        numbers.append(value)
+        return "{:f}" if value.type.dtype.kind == "f" else "{!s}"
+
+    held = [hold(site, value) for value in values]
+    line = " ".join(template(value) for _, value in held) + "\n"
+    write = Intrinsic(Op.PRINT, "print", partial(threads.write, line.format), numbers, NONE, site.line)
+    return Then(*(save for save, _ in held), write)
+
+
+def range_bounds(site: Site, *arguments: Expression) -> list[Expression]:
+    """Its start, stop and step. The stop has the type of its items."""
+    kinds = scalar_types(site, arguments)
+    found = numba_rules.signature(range, kinds)
+    if found is None:
+        raise wrong_types(site, kinds)
+    bounds = [cast(site, argument, found.result) for argument in arguments]
+    bounds = [integer(0)] * (len(bounds) == 1) + bounds + [integer(1)] * (len(bounds) < 3)
+    if bounds[2].constant == 0:
+        raise site.refuse(Refusal.ZERO_STEP)
+    return bounds
+
+
+def _slice(site: Site, first: Expression, stop: Expression | None = None, step: Expression | None = None) -> Expression:
+    parts = [first, stop, step] if stop else [None, first, None]
+    return Pack([part or static(None) for part in parts], ("start", "stop", "step"), "slice")
+
+
+def _sum(site: Site, values: Expression, start: Expression | None = None) -> Expression:
+    if not isinstance(values.type, Tuple) or values.type.label:
+        return call_prelude(prelude.total_of_items, site, values, start or integer(0))
+    save, held = hold(site, values)
+    return Then(save, reduce(partial(operate, site, ast.Add()), items(held), start or integer(0)))
+
+
+def _isinstance(site: Site, value: Expression, classes: Expression) -> Expression:
+    def matches(kind: object) -> bool:
+        if isinstance(kind, tuple):
+            return any(map(matches, kind))
+        if kind is tuple or kind is np.ndarray:
+            return isinstance(value.type, Tuple if kind is tuple else Array)
+        if isinstance(kind, type) and kind in (bool, int, float, complex):  # to numba, a float32 is no `float`
+            return value.type == Scalar(np.dtype(kind))
+        return value.type == kind if isinstance(kind, Scalar) else bool(_refused(site, classes))
+
+    return Then(value, boolean(matches(classes.constant)))
+
+
+def make_named_tuple(kind: Any, site: Site, /, *arguments: Expression, **keywords: Expression) -> Expression:
+    bound = bind(site, inspect.signature(kind), *arguments, **keywords)
+    bound.apply_defaults()
+    return Pack([value if isinstance(value, Expression) else lift(site, value) for value in bound.args], kind._fields)
+
+
+def _refused(site: Site, value: Expression) -> Expression:
+    raise wrong_types(site, [value.type])
+
+
+def _limits(describe: Callable[[Any], Any], kinds: str, site: Site, dtype: Expression) -> Expression:
+    if not isinstance(dtype.constant, Scalar) or dtype.constant.dtype.kind not in kinds:
+        raise site.refuse(Refusal.WRONG_LIMITS)
+    info = describe(dtype.constant.dtype)
+    fields = ("min", "max", "eps", "tiny") if kinds == "f" else ("min", "max")
+    return Pack([lift(site, dtype.constant.dtype.type(getattr(info, name))) for name in fields], fields)
+
+
+def _operator(node: ast.AST, site: Site, *operands: Expression) -> Expression:
+    return operate(site, node, *operands)
+
+
+BUILTIN_CALLS: dict[object, Handler] = {
+    **{entry.python: partial(_operator, node()) for node, entry in OPERATORS.items()},
+    abs: _abs,
+    bool: truth,
+    complex: _complex,
+    divmod: _divmod,
+    float: partial(_convert, float),
+    int: partial(_convert, int),
+    isinstance: _isinstance,
+    len: length,
+    ord: lambda site, letter: (
+        integer(ord(letter.constant)) if isinstance(letter.constant, str) else _refused(site, letter)
+    ),
+    range: lambda site, *bounds: Pack(range_bounds(site, *bounds), ("start", "stop", "step"), "range"),
+    slice: _slice,
+    sum: _sum,
+    tuple: lambda site, value: value if isinstance(value.type, Tuple) else _refused(site, value),
+    max: partial(_extreme, max),
+    min: partial(_extreme, min),
+    pow: partial(_operator, ast.Pow()),
+    np.finfo: lambda site, dtype: _limits(np.finfo, "f", site, dtype),
+    np.iinfo: lambda site, dtype: _limits(np.iinfo, "iu", site, dtype),
+    print: _print,
+    round: _round,
+    type: lambda site, value: static(scalar_types(site, [value])[0]),
+}

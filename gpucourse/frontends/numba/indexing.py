@@ -1,0 +1,264 @@
+"""Subscripts and attributes of arrays, records and tuples."""
+
+import ast
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpucourse.frontends.numba.arithmetic import cast, integer, to_common_type
+from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.outer_values import static
+from gpucourse.frontends.numba.scope import hold
+from gpucourse.simt.ir.accesses import Access, Locate, PickItem, Slice
+from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, Pack, Part, Then
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import ADDRESS, INT64, NONE, Array, Record, Region, Scalar, Tuple, Value
+from gpucourse.simt.machine.addressing import as_address, count_steps
+from gpucourse.simt.refusals import Refusal
+from gpucourse.text.spelling import commas
+
+Index = Expression | Slice
+
+
+@dataclass(frozen=True)
+class Element:
+    """A number in memory, which can be loaded or stored."""
+
+    address: Expression
+    dtype: np.dtype[Any]
+    region: Region
+    name: str
+
+
+def load(site: Site, place: Element | Expression) -> Expression:
+    """Views and records are values already; only a number has to be fetched."""
+    if isinstance(place, Expression):
+        return place
+    note_access(site, place, writes=False)
+    return Access(Op.LOAD, place.address, [], place.dtype, place.region, place.name, site.line, _element_text(site))
+
+
+def _element_text(site: Site) -> str:
+    return ast.unparse(site.node.target) if isinstance(site.node, ast.AugAssign) else site.text
+
+
+def note_access(site: Site, place: Element, writes: bool) -> None:
+    region, accessed = place.region, site.builder.accessed
+    if writes and region.space == "constant":
+        raise site.refuse(Refusal.WRITES_A_CONSTANT)
+    accessed.setdefault(region, set()).add(place.dtype.itemsize)
+    site.builder.written |= region.roots if writes else set()
+
+
+def store(site: Site, place: Element, value: Expression) -> Expression:
+    note_access(site, place, writes=True)
+    converted = cast(site, value, Scalar(place.dtype))
+    return Access(
+        Op.STORE, place.address, [converted], place.dtype, place.region, place.name, site.line, _element_text(site)
+    )
+
+
+def subscript(site: Site, base: Expression, indices: Sequence[Index], name: str) -> Element | Expression:
+    only = indices[0] if len(indices) == 1 else None
+    if label_of(base) == "flat" and isinstance(only, Expression):
+        return flat_element(site, items(base)[0], as_index(site, only), name)
+    if isinstance(base.type, Array | Record) and isinstance(only, Expression) and not label_of(only):
+        if isinstance(only.constant, str):
+            return field(site, base, only.constant, name)
+        if isinstance(base.type, Record) and isinstance(only.constant, int):
+            return field(site, base, dict(enumerate(base.type.dtype.names or ())).get(only.constant, ""), name)
+        if isinstance(only.type, Tuple):  # `a[position]`, where position is (row, column)
+            save, held = hold(site, only)
+            return subscript(site, Then(save, base), items(held), name)
+    if isinstance(base.type, Array):
+        return _index_array(site, base, base.type, indices, name)
+    if isinstance(base.type, Tuple) and not base.type.label and only is not None:
+        return _index_tuple(site, base, base.type, only, name)
+    raise site.refuse(Refusal.NOT_INDEXABLE, name=name, type=base.type)
+
+
+def as_index(site: Site, value: Expression) -> Expression:
+    return cast(site, require_integer(site, value), INT64)
+
+
+def require_integer(site: Site, value: Expression) -> Expression:
+    if isinstance(value.type, Scalar) and value.type.is_integer:
+        return value
+    is_float = isinstance(value.type, Scalar) and value.type.dtype.kind == "f"
+    raise site.refuse(Refusal.FLOAT_INDEX if is_float else Refusal.BAD_INDEX, type=value.type)
+
+
+def _index_array(
+    site: Site, base: Expression, kind: Array, indices: Sequence[Index], name: str
+) -> Element | Expression:
+    given = [index for index in indices if isinstance(index, Slice) or index.constant not in (..., None)]
+    if len(given) > kind.ndim:
+        raise site.refuse(Refusal.TOO_MANY_INDICES, name=name, ndim=kind.ndim, given=len(given))
+    gap = next((at for at, index in enumerate(indices) if getattr(index, "constant", None) is ...), len(indices))
+    written = [*indices[:gap], *[Slice()] * (kind.ndim - len(given)), *indices[gap + 1 :]]
+    axes = [
+        None if isinstance(index, Expression) and index.type == NONE else _as_axis(site, index) for index in written
+    ]
+    full = [index for index in axes if index is not None]
+    is_new = [index is None for index in axes if not isinstance(index, Expression)]  # for each axis of the result
+    if is_new:
+        view = Locate(base, full, replace(kind, ndim=is_new.count(False)), name, site.line)
+        return (
+            Part(view, "new axes", partial(_with_new_axes, is_new), replace(kind, ndim=len(is_new)))
+            if any(is_new)
+            else view
+        )
+    if kind.dtype.names:
+        return Locate(base, full, Record(kind.dtype, kind.region), name, site.line)
+    return Element(Locate(base, full, ADDRESS, name, site.line), kind.dtype, kind.region, name)
+
+
+def _as_axis(site: Site, index: Index) -> Index:
+    if isinstance(index, Slice):
+        return index
+    if label_of(index) == "slice":
+        return Slice(*(None if part.type == NONE else as_index(site, part) for part in items(index)))
+    return require_integer(site, index)
+
+
+def _with_new_axes(is_new: list[bool], array: Value) -> Value:
+    address, shape, strides = array
+    old = zip(shape, strides, strict=True)
+    return address, *zip(*[(np.int64(1), np.int64(0)) if new else next(old) for new in is_new], strict=True)
+
+
+def flat_element(site: Site, array: Expression, k: Expression, name: str) -> Element | Expression:
+    """`array.flat[k]`."""
+    (save_array, array), (save_k, k) = hold(site, array), hold(site, k)
+    indices = unravel(site, k, load(site, attribute(site, array, "shape", name)))
+    return subscript(site, Then(save_array, save_k, array), indices, name)
+
+
+def unravel(site: Site, k: Expression, shape: Expression) -> list[Expression]:
+    """The indices of element number `k`, with the last changing fastest. Both are evaluated more than once."""
+    indices = []
+    for size in reversed(items(shape)[1:]):
+        indices.append(Compute(Op.DIVIDE, "%", operator.mod, [k, size], INT64, site.line))
+        k = Compute(Op.DIVIDE, "//", operator.floordiv, [k, size], INT64, site.line)
+    return [k, *reversed(indices)] if items(shape) else []
+
+
+def shape_type(ndim: int) -> Tuple:
+    return Tuple((INT64,) * ndim)
+
+
+def label_of(value: Expression) -> str:
+    return value.type.label if isinstance(value.type, Tuple) else ""
+
+
+def items(whole: Expression) -> list[Expression]:
+    """The items of a tuple. Each evaluates `whole` again, so hold it first if it does any work."""
+    assert isinstance(whole.type, Tuple)
+    parts: list[Expression] = []
+    for position, kind in enumerate(whole.type.items):
+        parts.append(Part(whole, f"[{position}]", operator.itemgetter(position), kind))
+        if whole.constant is not UNKNOWN:
+            parts[-1].constant = whole.constant[position]
+    return parts
+
+
+def _index_tuple(site: Site, base: Expression, kind: Tuple, index: Index, name: str) -> Expression:
+    length = len(kind.items)
+    if isinstance(index, Expression) and isinstance(index.constant, int | np.integer):
+        if not -length <= index.constant < length:
+            raise site.refuse(Refusal.NO_SUCH_ITEM, name=name, index=int(index.constant), length=length)
+        return items(base)[index.constant]
+    save, held = hold(site, base)
+    if isinstance(index, Slice):
+        bounds = [None if part is None else part.constant for part in (index.start, index.stop, index.step)]
+        if any(bound is UNKNOWN for bound in bounds):
+            raise site.refuse(Refusal.TUPLE_SLICE)
+        return Then(save, Pack(items(held)[slice(*bounds)]))
+    if len(set(map(str, kind.items))) != 1:
+        raise site.refuse(Refusal.MIXED_TUPLE, name=name, type=kind)
+    return Then(save, PickItem(to_common_type(site, items(held)), as_index(site, index), name, site.line))
+
+
+def field(site: Site, base: Expression, member: str, name: str) -> Element | Expression:
+    """One field of a record, or of every record in an array."""
+    assert isinstance(base.type, Array | Record)
+    fields: dict[str, Any] = dict(base.type.dtype.fields or {})
+    if member not in fields:
+        refusal = Refusal.NO_SUCH_FIELD if fields else Refusal.NO_FIELDS
+        raise site.refuse(refusal, name=name, member=member, fields=commas(fields))
+    whole, offset = fields[member][:2]
+    dtype, inner = whole.base, np.empty(whole.shape, whole.base)
+    shape, strides = tuple(map(np.int64, inner.shape)), tuple(map(np.int64, inner.strides))
+    packed = offset % dtype.itemsize or base.type.dtype.itemsize % dtype.itemsize
+    region = replace(base.type.region, aligned=base.type.region.aligned and not packed)
+    if isinstance(base.type, Array):
+        kind = Array(dtype, base.type.ndim + inner.ndim, region)
+        return Part(base, member, lambda array: (array[0] + offset, array[1] + shape, array[2] + strides), kind)
+    if shape:
+        return Part(base, member, lambda address: (address + offset, shape, strides), Array(dtype, len(shape), region))
+    if dtype.names:
+        return Part(base, member, lambda address: address + offset, Record(dtype, region))
+    return Element(Part(base, member, lambda address: as_address(address + offset), ADDRESS), dtype, region, name)
+
+
+def length(site: Site, value: Expression) -> Expression:
+    if isinstance(value.constant, str):
+        return integer(len(value.constant))
+    if label_of(value) == "range":
+        return Part(value, "len", lambda bounds: count_steps(*(bound.astype(np.int64) for bound in bounds)), INT64)
+    if label_of(value) == "flat":
+        return load(site, attribute(site, items(value)[0], "size", site.text))
+    if isinstance(value.type, Tuple):
+        return Then(value, integer(len(value.type.items)))
+    if isinstance(value.type, Array) and value.type.ndim:
+        return Part(value, "len", lambda array: array[1][0], INT64)
+    raise site.refuse(Refusal.NO_LENGTH, type=value.type)
+
+
+def attribute(site: Site, base: Expression, member: str, name: str) -> Element | Expression:
+    kind = base.type
+    if isinstance(kind, Tuple) and member in kind.fields:
+        return items(base)[kind.fields.index(member)]
+    if isinstance(kind, Scalar) and member in ("real", "imag"):
+        part = Scalar(kind.dtype.type(0).real.dtype)
+        return Compute(Op.RENAME, member, operator.attrgetter(member), [base], part, site.line)
+    if kind == INT64 and member == "value":  # of an enum
+        return base
+    if isinstance(kind, Array) and (found := _array_attribute(base, kind, member)):
+        return found
+    if isinstance(kind, Record) or (isinstance(kind, Array) and kind.dtype.names):
+        return field(site, base, member, name)
+    raise site.refuse(Refusal.NO_ATTRIBUTE, type=kind, member=member)
+
+
+def _array_attribute(base: Expression, kind: Array, member: str) -> Expression | None:
+    def size(array: Value) -> Value:
+        return math.prod(array[1], start=np.int64(1))
+
+    match member:
+        case "shape" | "strides":
+            return Part(base, member, operator.itemgetter(1 if member == "shape" else 2), shape_type(kind.ndim))
+        case "size":
+            return Part(base, member, size, INT64)
+        case "nbytes":
+            return Part(base, member, lambda array: size(array) * kind.dtype.itemsize, INT64)
+        case "ndim":
+            return integer(kind.ndim)
+        case "itemsize":
+            return integer(kind.dtype.itemsize)
+        case "dtype":
+            return static(Scalar(kind.dtype))
+        case "real" | "imag" if kind.dtype.kind == "c":
+            part = kind.dtype.type(0).real.dtype
+            offset = part.itemsize * (member == "imag")
+            return Part(base, member, lambda array: (array[0] + offset, *array[1:]), replace(kind, dtype=part))
+        case "flat":
+            return Pack([base], label="flat")
+        case "T":
+            return Part(base, member, lambda array: (array[0], array[1][::-1], array[2][::-1]), kind)
+    return None

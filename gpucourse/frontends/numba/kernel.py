@@ -1,0 +1,111 @@
+"""A function under @cuda.jit, as a Kernel."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from gpucourse.frontends.numba.adapter.compiler import ArgumentType, ArrayType, CompilerRefused, compile_kernel
+from gpucourse.frontends.numba.adapter.kernels import options_of, python_function
+from gpucourse.frontends.numba.builder import Builder
+from gpucourse.frontends.numba.signatures import pick_signature
+from gpucourse.frontends.numba.statements import compile_function
+from gpucourse.hardware import GPU
+from gpucourse.hardware.capabilities import Capability
+from gpucourse.simt.arguments import Arguments, Placement
+from gpucourse.simt.hazard_texts import Remark
+from gpucourse.simt.ir.types import Array, Record, Scalar, Tuple, Type
+from gpucourse.simt.kernel import Compiled
+from gpucourse.simt.program import Program
+from gpucourse.simt.refusals import Refusal
+from gpucourse.text.spelling import counted
+
+CACHE = "_warp_programs"  # kept on the function itself, so that it goes when the function does
+LAUNCH_DEPTH = 5  # frames from the warning up to the line that launched the kernel
+
+
+@dataclass(frozen=True)
+class NumbaKernel:
+    decorated: object  # what @cuda.jit returned
+    function: FunctionType
+
+    @classmethod
+    def of(cls, decorated: object) -> "NumbaKernel | None":
+        """None if it is not one of numba's."""
+        function = python_function(decorated)
+        if function is None:
+            return None
+        if options_of(decorated)["device"]:
+            raise Refusal.LAUNCHED_DEVICE_FUNCTION(name=function.__name__)
+        if options_of(decorated)["extensions"]:
+            raise Refusal.EXTENSIONS()
+        return cls(decorated, function)
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def parameter_names(self) -> list[str]:
+        code = self.function.__code__
+        return list(code.co_varnames[: code.co_argcount])
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return options_of(self.decorated)
+
+    def prepare(self, values: tuple[object, ...], gpu: GPU) -> tuple[Program, Arguments]:
+        names = self.parameter_names
+        if len(values) != len(names):
+            expected = counted(len(names), "argument")
+            raise Refusal.ARGUMENT_COUNT(
+                name=self.name, expected=expected, parameters=", ".join(names), given=len(values)
+            )
+        arguments = Arguments(dict(zip(names, values, strict=True)))
+        if declared := pick_signature(self.decorated, arguments.types):
+            arguments.convert_numbers(declared.parameters)
+        return program_for(self.function, arguments.types), arguments
+
+    def compile_for_gpu(
+        self, types: Sequence[Type], arrays: Sequence[Placement], capability: Capability, max_registers: int | None
+    ) -> Compiled:
+        placements = iter(arrays)
+        arguments = [_argument_type(kind, placements) for kind in types]
+        options = dict(self.options)
+        if max_registers is not None:
+            options["max_registers"] = max_registers
+        try:
+            return compile_kernel(self.function, arguments, capability, options)
+        except CompilerRefused as refusal:
+            raise Refusal.COMPILER_REFUSED(name=self.name, message=refusal) from None
+
+
+def program_for(function: FunctionType, argument_types: tuple[Type, ...]) -> Program:
+    """Compile once for each set of types. As in numba, globals keep the values that they had then."""
+    programs: dict[tuple[Type, ...], tuple[Program, Builder]] = vars(function).setdefault(CACHE, {})
+    if argument_types not in programs:
+        builder = Builder(compile_function)
+        programs[argument_types] = builder.finish(function.__name__, builder.kernel(function, argument_types)), builder
+    program, builder = programs[argument_types]
+    if changed := builder.changed_globals():
+        warnings.warn(Remark.GLOBAL_HAS_CHANGED(name=changed[0], kernel=function.__name__), stacklevel=LAUNCH_DEPTH)
+    return program
+
+
+def forget(function: FunctionType) -> None:
+    """Make the next trace read the kernel's globals afresh."""
+    vars(function).pop(CACHE, None)
+
+
+def _argument_type(kind: Type, placements: Iterator[Placement]) -> ArgumentType:
+    match kind:
+        case Scalar(dtype):
+            return dtype
+        case Tuple(items):
+            return [_argument_type(item, placements) for item in items]
+        case Record():
+            return next(placements).dtype
+        case Array(dtype, ndim):
+            return ArrayType(dtype, ndim, next(placements).layout)
+    return None

@@ -1,0 +1,1 @@
+"""Where kernels run: traces, the choice of back end, and plain launches with or without a GPU."""

@@ -1,0 +1,110 @@
+"""Launch a compiled C++ kernel on a real GPU, through the driver. This has been tested only against a stand-in."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import NDArray
+
+from gpucourse.frontends.cpp.c_types import CType
+from gpucourse.frontends.cpp.nvrtc import Binary, nvidia
+from gpucourse.frontends.cpp.refusals import CppRefusal
+from gpucourse.hardware.capabilities import Capability
+from gpucourse.runtime.startup import load_cuda
+from gpucourse.simt.device_arrays import without_hint
+from gpucourse.simt.launch import Launch
+
+POINTER_BYTES = 8
+
+
+def current_context() -> tuple[object, Capability]:
+    """numba's, so that its device arrays are valid in our launches. Asking for it makes it the current one."""
+    context = load_cuda().current_context()
+    major, minor = context.device.compute_capability
+    return context, (major, minor)
+
+
+def _call(name: str, *arguments: object) -> Any:
+    failure, *results = getattr(nvidia("bindings.driver"), name)(*arguments)
+    if failure:
+        raise CppRefusal.DRIVER_FAILED(call=name, error=failure.name)
+    return results[0] if results else None
+
+
+class LoadedKernel:
+    """It stays loaded, so that a __device__ variable keeps its values from one launch to the next."""
+
+    def __init__(self, binary: Binary, name: str) -> None:
+        module = _call("cuModuleLoadData", binary.cubin)
+        self._function = _call("cuModuleGetFunction", module, binary.lowered[name])
+        self._variables = {
+            own: int(_call("cuModuleGetGlobal", module, lowered))
+            for own, lowered in binary.lowered.items()
+            if own != name
+        }
+
+    def run(
+        self, launch: Launch, parameters: Mapping[str, CType], values: Mapping[str, Any], symbols: Mapping[str, Any]
+    ) -> None:
+        """`values` are as `parameters.matched` names them. It returns when the kernel has finished."""
+        values = {name: without_hint(value) for name, value in values.items()}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        with ExitStack() as allocations:
+            addresses = _allocate(arrays, allocations)
+            copies = [(addresses[name], array) for name, array in arrays.items() if array.size]
+            copies += [(self._variables[name], array) for name, array in symbols.items()]
+            for address, array in copies:
+                _call("cuMemcpyHtoD", address, array.ctypes.data, array.nbytes)
+            packed = [np.zeros(max(kind.size, POINTER_BYTES), np.uint8) for kind in parameters.values()]
+            for (name, kind), memory in zip(parameters.items(), packed, strict=True):
+                _pack(memory, name, kind, values | addresses)
+            table = np.array([memory.ctypes.data for memory in packed], np.uintp)
+            if launch.dynamic_shared:  # a kernel must ask for more than 48 KiB
+                limit = nvidia("bindings.driver").CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                _call("cuFuncSetAttribute", self._function, limit, launch.dynamic_shared)
+            _call("cuCtxSynchronize")  # any stream may still be filling a device array
+            sizes = *launch.grid, *launch.block, launch.dynamic_shared
+            _call("cuLaunchKernel", self._function, *sizes, 0, table.ctypes.data if packed else 0, 0)
+            _call("cuCtxSynchronize")
+            for address, array in copies:
+                if array.flags.writeable:
+                    _call("cuMemcpyDtoH", array.ctypes.data, address, array.nbytes)
+
+
+def _allocate(arrays: Mapping[str, NDArray[Any]], allocations: ExitStack) -> dict[str, int]:
+    """Arrays that overlap on the host overlap on the device, as they do in the engine."""
+    addresses = dict.fromkeys(arrays, 0)
+    for span in _merged(byte_bounds(array) for array in arrays.values() if array.size):
+        start = int(_call("cuMemAlloc", len(span)))
+        allocations.callback(nvidia("bindings.driver").cuMemFree, start)
+        for name, array in arrays.items():
+            if array.ctypes.data in span:
+                addresses[name] = start + array.ctypes.data - span.start
+    return addresses
+
+
+def _merged(bounds: Iterable[tuple[int, int]]) -> list[range]:
+    spans: list[range] = []
+    for low, high in sorted(bounds):
+        if spans and low in spans[-1]:
+            spans[-1] = range(spans[-1].start, max(high, spans[-1].stop))
+        else:
+            spans.append(range(low, high))
+    return spans
+
+
+def _pack(memory: NDArray[np.uint8], name: str, kind: CType, values: Mapping[str, Any], is_inner: bool = False) -> None:
+    if kind.is_struct:
+        for field in kind.fields:
+            _pack(memory[field.offset :], f"{name}.{field.name}", field.type, values, True)
+    elif kind.is_array and is_inner:
+        for at in range(kind.length):
+            _pack(memory[at * kind.element.size :], f"{name}[{at}]", kind.element, values, True)
+    else:
+        value = values[name]
+        if hasattr(value, "__cuda_array_interface__"):
+            value = value.__cuda_array_interface__["data"][0]
+        number = np.array([value], kind.scalar.dtype) if kind.scalar else np.array([value or 0], np.uint64)
+        memory[: number.nbytes] = number.view(np.uint8)

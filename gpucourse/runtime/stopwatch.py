@@ -1,0 +1,89 @@
+"""Time a kernel on a real GPU, where there is one, beside the model."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpucourse.runtime.backend import which_backend
+from gpucourse.runtime.startup import load_cuda
+from gpucourse.runtime.tracing import trace
+from gpucourse.simt import KernelError
+from gpucourse.simt.device_arrays import device_array, without_hint
+from gpucourse.sm.timelines import timeline
+from gpucourse.text.language import tr
+
+RUNS = 9
+
+
+def compare_with_gpu(kernel: Any) -> "Comparison":
+    """`compare_with_gpu(kernel)[grid, block](arguments)` says what this machine's GPU takes, and what the model expects.
+
+    The arrays are left unchanged, those on the device too. With no GPU it says so, and runs nothing.
+
+    >>> import numpy as np
+    >>> from gpucourse import cuda
+    >>> @cuda.jit
+    ... def double(a):
+    ...     a[cuda.grid(1)] *= 2
+    >>> a = np.ones(256)
+    >>> report = compare_with_gpu(double)[1, 256](a)
+    >>> a[:3]
+    array([1., 1., 1.])
+    """
+    return Comparison(kernel)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kernel: Any
+
+    def __getitem__(self, configuration: Any) -> Callable[..., str]:
+        return lambda *arguments: self._compare(configuration, arguments)
+
+    def _compare(self, configuration: Any, arguments: tuple[Any, ...]) -> str:
+        title = getattr(self.kernel, "py_func", self.kernel).__name__
+        if which_backend().name != "gpu":
+            return tr("{kernel}: not timed, because no GPU is in use.", kernel=title)
+        cuda = load_cuda()
+        name = cuda.current_context().device.name
+        name = name.decode() if isinstance(name, bytes) else name
+        times = []
+        for _ in range(1 + RUNS):  # the first run compiles
+            on_device = _copied(arguments, cuda, {})  # afresh, since a kernel's time may depend on what it overwrites
+            start, end = cuda.event(), cuda.event()
+            start.record()
+            self.kernel[configuration](*on_device)
+            end.record()
+            end.synchronize()
+            times.append(start.elapsed_time(end))
+        measured = {"kernel": title, "measured": statistics.median(times[1:]), "device": name}
+        try:
+            t = trace(self.kernel, name, estimate=True)[configuration](*arguments)
+            return tr(
+                "{kernel}: measured {measured:.3f} ms on the {device}, launch included; modelled {modelled:.3f} ms.",
+                modelled=timeline(t).seconds * 1e3,
+                **measured,
+            )
+        except (LookupError, KernelError) as refusal:
+            return tr(
+                "{kernel}: measured {measured:.3f} ms on the {device}, launch included. It cannot be modelled. {reason}",
+                reason=refusal,
+                **measured,
+            )
+
+
+def _copied(value: Any, cuda: Any, copies: dict[int, Any]) -> Any:
+    """The same arguments, with a copy on the device of each array. One that is passed twice is still one array."""
+    if isinstance(value, tuple):
+        items = [_copied(item, cuda, copies) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    value = without_hint(value)
+    host = found.data if (found := device_array(value)) else value
+    if not isinstance(host, np.ndarray):
+        return value
+    if id(value) not in copies:
+        copies[id(value)] = cuda.to_device(np.array(host))
+    return copies[id(value)]

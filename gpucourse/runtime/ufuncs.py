@@ -1,0 +1,156 @@
+"""`vectorize` and `guvectorize` with target="cuda", when there is no GPU: a kernel with a thread for each element."""
+
+import linecache
+import math
+from collections.abc import Callable, Sequence
+from functools import update_wrapper
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucourse.frontends.numba.adapter.host import parse_layout
+from gpucourse.frontends.numba.adapter.kernels import Signature, parse_signature, python_function
+from gpucourse.frontends.numba.adapter.mode import import_cuda
+from gpucourse.runtime.tracing import trace
+from gpucourse.simt.device_arrays import device_array
+from gpucourse.text.language import tr
+
+THREADS = 256
+KERNEL = """\
+def {name}(count, {parameters}):
+    i = cuda.grid(1)
+    if i < count:
+        {call}
+"""
+
+
+class CudaUfunc:
+    """A plain ufunc is a generalized one with no core axes, whose function returns its result."""
+
+    def __init__(self, function: Callable[..., Any], signatures: Sequence[object], layout: str | None) -> None:
+        function = python_function(function) or function
+        update_wrapper(self, function)
+        self._name, self._is_plain = function.__name__, layout is None
+        if not signatures:
+            raise TypeError(
+                tr('For target="cuda", `{name}` needs signatures, such as ["float32(float32)"].', name=self._name)
+            )
+        parsed = list(map(parse_signature, signatures))
+        self._inputs, self._outputs = parse_layout(layout or f"{','.join(['()'] * len(parsed[0].parameters))}->()")
+        self._kernels = {
+            own: self._kernel_for(function, given, own) for given, own in zip(signatures, parsed, strict=True)
+        }
+
+    def _kernel_for(self, function: Callable[..., Any], written: object, signature: Signature) -> object:
+        # The function takes a number that it must be able to write as an array of one element.
+        axes = [*self._inputs, *self._outputs]
+        parts = [
+            f"x{at}[i : i + 1]" if parameter.ndim and not axes[at] else f"x{at}[i]"
+            for at, parameter in enumerate(signature.parameters)
+        ]
+        call = f"function({', '.join(parts)})"
+        source = KERNEL.format(
+            name="ufunc",
+            parameters=", ".join(f"x{at}" for at in range(len(axes))),
+            call=f"x{len(parts)}[i] = {call}" if self._is_plain else call,
+        )
+        filename, cuda = f"<ufunc {hash(source)}>", import_cuda()
+        linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+        names = {"cuda": cuda, "function": cuda.jit(written, device=True)(function)}
+        exec(compile(source, filename, "exec"), names)
+        return cuda.jit(names["ufunc"])
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: object = 0) -> Any:
+        count = len(self._inputs)
+        given = [*arguments[count:], *(out if isinstance(out, tuple) else [] if out is None else [out])]
+        if len(arguments) < count or len(given) not in (0, len(self._outputs)):
+            raise TypeError(
+                tr(
+                    "`{name}` takes {inputs} inputs, and then either no outputs or {outputs}.",
+                    name=self._name,
+                    inputs=count,
+                    outputs=len(self._outputs),
+                )
+            )
+        inputs = [on_device.data if (on_device := device_array(value)) else value for value in arguments[:count]]
+        signature = self._choose(inputs)
+        dtypes = [parameter.dtype for parameter in [*signature.parameters, signature.result]]
+        arrays = [np.asarray(value, dtype) for value, dtype in zip(inputs, dtypes, strict=False)]
+        outer, sizes = self._shapes(arrays)
+        cores = [tuple(sizes[axis] for axis in axes) for axes in [*self._inputs, *self._outputs]]
+        results = [np.zeros(outer + core, dtype) for core, dtype in zip(cores[count:], dtypes[count:], strict=False)]
+        targets = [on_device.data if (on_device := device_array(value)) else value for value in given]
+        for result, target in zip(results, targets, strict=False):
+            if np.shape(target) != result.shape:
+                raise ValueError(
+                    tr(
+                        "The output of `{name}` has the shape {shape}, not {given}.",
+                        name=self._name,
+                        shape=result.shape,
+                        given=np.shape(target),
+                    )
+                )
+            result[...] = target
+        arrays = [np.broadcast_to(array, outer + core).copy() for array, core in zip(arrays, cores, strict=False)]
+        if elements := math.prod(outer):
+            flat = [array.reshape(elements, *core) for array, core in zip(arrays + results, cores, strict=True)]
+            tracer = trace(self._kernels[signature], sample_blocks=(), max_threads=elements + THREADS)
+            tracer[-(-elements // THREADS), THREADS](elements, *flat)
+        for result, target in zip(results, targets, strict=False):
+            target[...] = result
+        if not given:
+            stays_on_device = any(device_array(value) for value in arguments)
+            given = [import_cuda().to_device(result) if stays_on_device else result[()] for result in results]
+        return given[0] if len(given) == 1 else tuple(given)
+
+    def reduce(self, values: Any, stream: object = 0) -> Any:
+        """Combine the two halves of a 1-D array until one number is left."""
+        rest = on_device.data if (on_device := device_array(values)) else np.asarray(values)
+        if len(self._inputs) != 2 or rest.ndim != 1 or not rest.size:
+            raise TypeError(tr("reduce needs a ufunc of two numbers, and a 1-D array that is not empty."))
+        while half := len(rest) // 2:
+            rest = np.concatenate([self(rest[:half], rest[half : 2 * half]), rest[2 * half :]])
+        return rest[0]
+
+    def _choose(self, inputs: Sequence[Any]) -> Signature:
+        """The first that loses nothing. A Python number only has to be of a fitting kind."""
+        values = [
+            np.asarray(value).item()
+            if isinstance(value, int | np.integer)
+            else value
+            if type(value) in (float, complex)
+            else np.asarray(value)
+            for value in inputs
+        ]
+        for signature in self._kernels:
+            dtypes = [parameter.dtype for parameter in signature.parameters]
+            if all(np.result_type(value, dtype) == dtype for value, dtype in zip(values, dtypes, strict=False)):
+                return signature
+        given = ", ".join(str(np.result_type(value)) for value in values)
+        known = ", ".join(signature.text for signature in self._kernels)
+        raise TypeError(
+            tr(
+                "`{name}` has no signature for ({given}). It has {known}: convert with .astype(...).",
+                name=self._name,
+                given=given,
+                known=known,
+            )
+        )
+
+    def _shapes(self, arrays: Sequence[NDArray[Any]]) -> tuple[tuple[int, ...], dict[str, int]]:
+        """The shape that is looped over, and the size of each core axis."""
+        sizes: dict[str, int] = {}
+        outers = []
+        for array, axes in zip(arrays, self._inputs, strict=True):
+            split = array.ndim - len(axes)
+            if split < 0 or any(sizes.setdefault(a, n) != n for a, n in zip(axes, array.shape[split:], strict=True)):
+                raise ValueError(
+                    tr(
+                        "An input of `{name}` has the shape {shape}, which does not fit its layout.",
+                        name=self._name,
+                        shape=array.shape,
+                    )
+                )
+            outers.append(array.shape[:split])
+        return np.broadcast_shapes(*outers), sizes

@@ -1,0 +1,51 @@
+"""See any array that a launch accepts from the host: NumPy's, the simulator's, or one on a GPU."""
+
+from collections.abc import Callable
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+
+class DeviceArray(NamedTuple):
+    data: NDArray[Any]
+    allocation_start: int  # the address that the GPU would have aligned
+    pointer: int  # the address of element 0
+    upload: Callable[[], object] = lambda: None  # sends changes in `data` back
+
+
+def without_hint(value: Any) -> Any:
+    """cuda.In, Out and InOut wrap an array to say which way it is copied."""
+    hint = type(value).__name__
+    return np.copy(value.value) if hint == "In" else value.value if hint in ("Out", "InOut") else value
+
+
+def device_array(value: Any) -> DeviceArray | None:
+    if hasattr(value, "_ary"):  # the simulator's wraps a NumPy array
+        data = root = np.asarray(value._ary)
+        while isinstance(root.base, np.ndarray):
+            root = root.base
+        return DeviceArray(data, byte_bounds(root)[0], data.ctypes.data)
+    return _fetched(value) if hasattr(value, "__cuda_array_interface__") else None
+
+
+def _fetched(value: Any) -> DeviceArray:
+    """Fetch every byte that a real device array spans, since numba cannot copy a view with gaps."""
+    cuda = import_module("numba.cuda")  # only with a real GPU
+    # numba's own arrays know their dtype. The interface turns a record's into plain bytes.
+    array = value if hasattr(value, "copy_to_host") else cuda.as_cuda_array(value)
+    if not array.size:
+        return DeviceArray(np.empty(array.shape, array.dtype), 0, 0)
+    pointer, itemsize = array.__cuda_array_interface__["data"][0], array.dtype.itemsize
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
+    before = -sum(reach for reach in reaches if reach < 0)
+    shape = (sum(map(abs, reaches)) + itemsize,)
+    interface = {"shape": shape, "typestr": "|u1", "data": (pointer - before, False), "version": 3}
+    on_gpu = cuda.as_cuda_array(SimpleNamespace(__cuda_array_interface__=interface, owner=value))
+    on_host = on_gpu.copy_to_host()
+    data = as_strided(on_host[before : before + itemsize].view(array.dtype), array.shape, array.strides)
+    return DeviceArray(data, 0, pointer, lambda: on_gpu.copy_to_device(on_host))

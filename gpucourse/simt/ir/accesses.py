@@ -1,0 +1,115 @@
+"""Nodes that find and touch memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpucourse.simt.arguments import Placement
+from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.expressions import Expression, origins
+from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.types import ADDRESS, NONE, Array, Region, Scalar, Space, Type, Value
+from gpucourse.simt.machine.pointers import Allocation
+
+
+@dataclass(frozen=True)
+class Slice:
+    start: Expression | None = None
+    stop: Expression | None = None
+    step: Expression | None = None
+
+    @property
+    def parts(self) -> list[Expression]:
+        return [part for part in (self.start, self.stop, self.step) if part is not None]
+
+
+class Locate(Expression):
+    """`array[indices]` short of touching memory: an element's address, a record, or a view if some axes remain."""
+
+    def __init__(
+        self, array: Expression, indices: Sequence[Expression | Slice], kind: Type, name: str, line: Line
+    ) -> None:
+        assert isinstance(array.type, Array)
+        self.array, self.indices, self.type = array, indices, kind
+        parts = [part for index in indices for part in (index.parts if isinstance(index, Slice) else [index])]
+        space = array.type.region.space
+        self.operation = Operation(Op.ADDRESS, line, name, origins([array, *parts]), space=space, size=len(indices))
+        self.origin = (self.operation,)
+
+
+class Follow(Expression):
+    """The address that a pointer stands for, if `size` bytes there lie inside its allocation and are aligned."""
+
+    def __init__(
+        self,
+        allocation: Expression,
+        offset: Expression,
+        targets: frozenset[Allocation],
+        size: int,
+        alignment: int,
+        space: Space,
+        name: str,
+        line: Line,
+    ) -> None:
+        self.allocation, self.offset, self.targets, self.size, self.alignment = (
+            allocation,
+            offset,
+            targets,
+            size,
+            alignment,
+        )
+        self.type = ADDRESS
+        self.operation = Operation(Op.ADDRESS, line, name, origins([allocation, offset]), space=space, size=1)
+        self.origin = (self.operation,)
+
+
+class PickItem(Expression):
+    """A tuple's item, where each lane may ask for another."""
+
+    def __init__(self, items: Sequence[Expression], index: Expression, name: str, line: Line) -> None:
+        self.items, self.index, self.type, self.name = items, index, items[0].type, name
+        self.operation = Operation(Op.SELECT, line, "select", origins([*items, index]))
+        self.origin = (self.operation,)
+
+
+class Access(Expression):
+    """A load, a store or an atomic: it touches one element of memory in each lane.
+
+    An atomic's `update` goes from the old value and the lane's operands to the new value.
+    """
+
+    def __init__(
+        self,
+        op: Op,
+        address: Expression,
+        values: list[Expression],
+        dtype: np.dtype[Any],
+        region: Region,
+        name: str,
+        line: Line,
+        text: str = "",
+        update: Callable[..., Value] | None = None,
+    ) -> None:
+        self.address, self.values, self.dtype, self.region, self.update = address, values, dtype, region, update
+        self.type = NONE if op is Op.STORE else Scalar(dtype)
+        self.result_is_used = True
+        self.operation = Operation(
+            op,
+            line,
+            name,
+            origins([address, *values]),
+            space=region.space,
+            size=dtype.itemsize,
+            text=text,
+            is_restricted=region.is_restricted,
+        )
+        self.origin = (self.operation,)
+
+
+class LocalArray(Expression):
+    """A declaration. Each time that it runs, the array is new: nothing has been written to it."""
+
+    def __init__(self, placement: Placement, kind: Array) -> None:
+        self.placement, self.type, self.origin = placement, kind, (str(placement.value),)

@@ -1,0 +1,92 @@
+"""Everything that a kernel can do. The front ends, the machine, the pictures and the SM model all speak in these."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Literal
+
+from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.types import Scalar, Space, Type
+
+
+class Op(StrEnum):
+    # The course of a thread.
+    STEP = auto()  # a statement or a test of the source begins
+    BRANCH = auto()
+    LOOP = auto()  # a loop begins
+    ITERATION = auto()
+    MOVE = auto()  # into a variable
+    GAP = auto()  # in a record: some iterations are missing here
+    # Memory.
+    ADDRESS = auto()
+    FAULT = auto()  # an index was out of bounds
+    LOAD = auto()
+    STORE = auto()
+    ATOMIC = auto()
+    FENCE = auto()
+    PRINT = auto()
+    # Threads that meet.
+    BARRIER = auto()
+    GRID_SYNC = auto()
+    SYNCWARP = auto()
+    SHUFFLE = auto()
+    VOTE = auto()  # and match
+    MMA = auto()  # a warp multiplies two tiles on a tensor core
+    # Where a thread is.
+    ACTIVE_MASK = auto()
+    INDEX = auto()  # such as threadIdx.x
+    SETTING = auto()  # the same for the whole launch, such as blockDim.x
+    # Arithmetic, by what it costs.
+    RENAME = auto()  # the same bits, or a wider integer
+    ADD = auto()  # and subtract
+    MULTIPLY = auto()
+    FMA = auto()
+    DIVIDE = auto()  # and remainder
+    POWER = auto()
+    SQRT = auto()
+    BITWISE = auto()  # logic, shifts, signs and bit counts
+    COMPARE = auto()
+    SELECT = auto()  # and min and max
+    CONVERT = auto()  # and rounding
+    FAST_MATH = auto()  # an approximation that is one instruction
+    MATH = auto()  # any other function of the math library
+
+
+ACCESSES = frozenset({Op.LOAD, Op.STORE, Op.ATOMIC})
+WARP_MEETINGS = frozenset({Op.SYNCWARP, Op.SHUFFLE, Op.VOTE, Op.MMA})
+MEETINGS = WARP_MEETINGS | {Op.BARRIER, Op.GRID_SYNC}
+Unit = Literal["int", "fp32", "fp64"]
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """A variable while it has one type. A variable that changes type moves to another slot."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """One thing that the source asks for. It waits for its `operands`, of which the strings are constants."""
+
+    kind: Op
+    line: Line
+    name: str = ""  # which one of its kind, such as "<" or "sin"; of an access, the array
+    operands: tuple["Operand", ...] = ()
+    target: Slot | None = None
+    unit: Unit = "int"
+    space: Space | None = None
+    # of an access or a result, its bytes a lane; of an address, its axes; of a loop, its iterations if constant; of an
+    # MMA, its flops
+    size: int = 0
+    text: str = ""  # of an access, its element as the source writes it
+    is_restricted: bool = False  # of an access: the source promises that no other argument overlaps its array
+
+
+Operand = Slot | Operation | str
+
+
+def unit_for(*types: Type) -> Unit:
+    """The hardware that an operation on these types needs."""
+    floats = {kind.dtype.char for kind in types if isinstance(kind, Scalar) and kind.dtype.kind not in "iub"}
+    return "fp64" if floats & {"d", "D"} else "fp32" if floats else "int"

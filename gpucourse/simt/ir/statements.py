@@ -1,0 +1,112 @@
+"""Nodes that steer threads."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.expressions import Expression
+from gpucourse.simt.ir.operations import Op, Operation, Slot
+from gpucourse.simt.ir.types import NONE, Type, Value
+
+
+class Statement:
+    pass
+
+
+class Step(Statement):
+    """Count one statement or test of the source, for every warp that has a live lane."""
+
+    def __init__(self, line: Line) -> None:
+        self.operation = Operation(Op.STEP, line)
+
+
+@dataclass
+class Evaluate(Statement):
+    """Evaluate expressions for their effects: saving a variable and storing an element are expressions too."""
+
+    expressions: list[Expression] = field(default_factory=list)
+
+
+class Branch:
+    """The test of an `if`, `while` or `for`. One that the source does not spell out is not `counted`."""
+
+    def __init__(self, test: Expression, line: Line, keyword: str, counted: bool = True) -> None:
+        self.test, self.step = test, Step(line) if counted else None
+        self.operation = Operation(Op.BRANCH, line, keyword, test.origin)
+
+
+@dataclass
+class If(Statement):
+    branch: Branch
+    then: list[Statement]
+    otherwise: list[Statement]
+    otherwise_returns: bool = False  # then those lanes go first, so that a barrier in `then` does not miss them
+
+
+@dataclass
+class Loop(Statement):
+    """With a `counter` it always ends: its test and its items are expressions of that number of iterations."""
+
+    branch: Branch
+    body: list[Statement]
+    otherwise: list[Statement] = field(default_factory=list)
+    counter: Slot | None = None
+    length: Expression | None = None  # it does no work, and so may be evaluated again
+    update: list[Statement] = field(default_factory=list)  # runs after each iteration, even after a `continue`
+
+    def __post_init__(self) -> None:
+        test, known = self.branch.operation, self.length and self.length.constant
+        self.start = Operation(
+            Op.LOOP, test.line, test.name, target=self.counter, size=known if isinstance(known, int) else 0
+        )
+        self.iteration = replace(self.start, kind=Op.ITERATION)
+
+
+@dataclass
+class Jump(Statement):
+    keyword: Literal["break", "continue", "return"]
+
+
+@dataclass
+class Inlined(Statement):
+    """The body of a function that shares its caller's variables. A `return` in it goes to its end."""
+
+    body: list[Statement]
+
+
+@dataclass
+class Abort(Statement):
+    """The threads for which a test fails end, even inside a device function. `report` is told who they are."""
+
+    unless: Expression
+    line: Line
+    report: Callable[..., Value]
+
+
+@dataclass(eq=False)
+class Function:
+    """A kernel or a device function, compiled for one set of argument types."""
+
+    parameters: list[Slot] = field(default_factory=list)
+    body: list[Statement] = field(default_factory=list)
+    result: Slot | None = None
+    maybe_unset: frozenset[str] = frozenset()
+
+    @property
+    def result_type(self) -> Type:
+        return self.result.type if self.result else NONE
+
+
+class Call(Expression):
+    def __init__(self, function: Function, arguments: Sequence[Expression], line: Line) -> None:
+        self.function, self.arguments, self.type, self.line = function, arguments, function.result_type, line
+        self.returned = Slot("the result", self.type)
+        self.origin = (self.returned,)
+
+
+class Do(Expression):
+    """Statements in the middle of an expression, such as the loop behind `tile[:] = 0`."""
+
+    def __init__(self, *body: Statement) -> None:
+        self.body, self.type, self.origin = body, NONE, ()

@@ -1,0 +1,14 @@
+"""How a language writes the things that messages tell the reader to write."""
+
+from typing import NamedTuple
+
+
+class Spellings(NamedTuple):
+    """Each is code, and so the same in every translation. A message takes them as its fields."""
+
+    barrier: str
+    atomic_add: str
+    to_float32: str  # examples, each in backquotes
+    integer_division: str
+    register_limit: str
+    thread_number: str  # in the grid; or empty, if the language has no short way to say it

@@ -1,0 +1,1 @@
+"""Text for people: translations, sentences that carry a code, forgiving names, and saving a file whole."""
