@@ -15,7 +15,7 @@ from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.simt.results import COUNTERS
 from gpucourse.simt.samples import Event
 from gpucourse.sm import occupancy

@@ -23,6 +23,8 @@ from gpucourse.text.language import joined, tr, tr_as
 from gpucourse.text.spelling import choose, commas, counted
 
 TENSOR_CORES = {"FP16 tensor cores", "INT8 tensor cores"}
+NVIDIA_WARP_SIZE = 32
+WARP_SIZES = (NVIDIA_WARP_SIZE, 64)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class GPU:
     device: Device
     note: str
     source: str
+    warp_size: int
 
     def supports(self, feature: str) -> bool:
         """Whether this very card has a number format or a unit, such as "TF32", "tensor cores" or "DLA"."""
@@ -51,19 +54,26 @@ class GPU:
     def changed(self, **changes: Any) -> "GPU":
         """This card with other figures, to ask "what if" or to describe one that the tables lack.
 
-        The keywords are the fields of `device`. The result goes wherever a GPU's name goes.
+        The keywords are the fields of `device`, and `warp_size`, which is 32 or 64. The result goes wherever a GPU's
+        name goes.
 
         >>> card = gpu("RTX 3060").changed(bandwidth_gb_s=720, sm_count=56)
         >>> card.device.name, card.device.bandwidth_gb_s, round(card.device.fp32_gflops)
         ('RTX 3060 12GB (changed)', 720, 25476)
         """
-        device = changed_device(self.device, changes)
+        if not changes:
+            return self
+        of_device = dict(changes)
+        warp_size = of_device.pop("warp_size", self.warp_size)
+        if warp_size not in WARP_SIZES:
+            raise ValueError(tr("warp_size must be 32 or 64, not {value!r}.", value=warp_size))
+        device = changed_device(self.device, of_device)
         note = tr(
             "Not from the tables: it is the {device} with another {fields}.",
             device=self.device.name,
             fields=commas(changes),
         )
-        return replace(self, device=device, note=note) if changes else self
+        return replace(self, device=device, note=note, warp_size=int(warp_size))
 
     @property
     def stacks(self) -> tuple[str, ...]:
@@ -156,4 +166,5 @@ def gpu(name: "str | GPU") -> GPU:
         device=device,
         note=joined(notes),
         source="; ".join(source for source in dict.fromkeys(sources) if sum(source in s for s in set(sources)) == 1),
+        warp_size=NVIDIA_WARP_SIZE,
     )

@@ -23,10 +23,10 @@ from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.runtime.tracing import trace
 from gpucourse.runtime.ufuncs import CudaUfunc
 from gpucourse.simt.errors import Interrupted, KernelError, Line, OutOfBounds
-from gpucourse.simt.hazard_texts import Remark
 from gpucourse.simt.launch import Launch, parse_launch
 from gpucourse.simt.program import PYTHON_ITSELF, Fork
 from gpucourse.simt.refusals import Refusal
+from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.simt.tracing import DEFAULT_GPU, Rehearsal
 from gpucourse.text.findings import Sentences, code_of
 from gpucourse.text.spelling import whole_number

@@ -11,10 +11,10 @@ from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import Launch, resident_blocks
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.loops import Deadlock
 from gpucourse.simt.machine.run import Limits, Run
 from gpucourse.simt.machine.scheduler import run_batch
 from gpucourse.simt.machine.tallies import Counts, Tallies
+from gpucourse.simt.machine.termination import Deadlock
 from gpucourse.simt.program import Program
 from gpucourse.simt.progress import Progress
 from gpucourse.simt.refusals import Refusal

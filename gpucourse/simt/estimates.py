@@ -5,15 +5,15 @@ from collections import defaultdict
 import numpy as np
 
 from gpucourse.simt.batching import Job, blocks_per_batch
+from gpucourse.simt.block_sampling import Survey
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.loops import Deadlock
 from gpucourse.simt.machine.run import Run
 from gpucourse.simt.machine.scheduler import run_batch
 from gpucourse.simt.machine.tallies import Counts, Tallies
+from gpucourse.simt.machine.termination import Deadlock
 from gpucourse.simt.refusals import Refusal
 from gpucourse.simt.results import COUNTERS
-from gpucourse.simt.survey import Survey
 
 
 def run_estimate(job: Job) -> tuple[Run, Counts, float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpucourse.hardware import GPU
-from gpucourse.hardware.capabilities import WARP_SIZE, blocks_by_shared_memory
+from gpucourse.hardware.capabilities import blocks_by_shared_memory
 from gpucourse.simt.refusals import Refusal
 from gpucourse.text.language import tr, tr_as
 from gpucourse.text.spelling import counted
@@ -21,6 +21,7 @@ class Launch:
     grid: Dim3
     block: Dim3
     dynamic_shared: int
+    warp_size: int
 
     @property
     def blocks(self) -> int:
@@ -32,7 +33,7 @@ class Launch:
 
     @property
     def warps_per_block(self) -> int:
-        return -(-self.threads_per_block // WARP_SIZE)
+        return -(-self.threads_per_block // self.warp_size)
 
     def name_block(self, block: int) -> str:
         return tr("block {block}", block=_written(block, self.grid))
@@ -81,7 +82,7 @@ def parse_launch(configuration: object, card: GPU) -> Launch:
     dynamic_shared = configuration[3] if len(configuration) == 4 else 0
     if not hasattr(dynamic_shared, "__index__") or dynamic_shared < 0:
         raise Refusal.BAD_DYNAMIC_SHARED(size=repr(dynamic_shared))
-    launch = Launch(grid, block, operator.index(dynamic_shared))
+    launch = Launch(grid, block, operator.index(dynamic_shared), card.warp_size)
     if launch.threads_per_block > card.limits.max_threads_per_block:
         raise Refusal.BLOCK_TOO_LARGE(threads=launch.threads_per_block, limit=card.limits.max_threads_per_block)
     for refusal, extent, largest in [

@@ -176,6 +176,10 @@ class Trace:
     block_steps: BlockSteps | None = None  # None if every block takes as many steps as every other
 
     @property
+    def warp_size(self) -> int:
+        return self.gpu.warp_size
+
+    @property
     def counters(self) -> Counters:
         per_line = self.by_line.values()
         return (EstimatedCounters if self.estimated else Counters)(

@@ -13,7 +13,6 @@ from gpucourse import hardware
 from gpucourse.simt.batching import Job, run_whole
 from gpucourse.simt.errors import HazardWarning, Interrupted, KernelError
 from gpucourse.simt.estimates import distinct_sectors, run_estimate
-from gpucourse.simt.hazard_texts import Remark
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import Launch, check_shared_memory, number_of, parse_launch
@@ -21,6 +20,7 @@ from gpucourse.simt.machine.run import Limits, Run
 from gpucourse.simt.progress import Progress
 from gpucourse.simt.refusals import Refusal
 from gpucourse.simt.results import BlockSteps, Counters, Trace
+from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.text.language import tr
 from gpucourse.text.spelling import whole_number
 

@@ -10,7 +10,7 @@ import numpy as np
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.simt.samples import Event
 from gpucourse.sm.blocks import Block, BlockCode, Step
 from gpucourse.sm.codegen.instructions import AS_WRITTEN, Liberties

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.sm.chip import Chip, constant
 from gpucourse.sm.requests import Request
 

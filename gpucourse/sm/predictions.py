@@ -9,7 +9,7 @@ import numpy as np
 
 from gpucourse.hardware import GPU
 from gpucourse.runtime.tracing import trace
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.sm.blocks import Block, BlockCode
 from gpucourse.sm.chip import Chip, chip_for, constant, mixing
 from gpucourse.sm.excerpts import excerpt_of, one_iteration_each, stretched

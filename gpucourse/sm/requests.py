@@ -10,8 +10,8 @@ import numpy as np
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints
-from gpucourse.simt.machine.counting import SECTOR_BYTES, wavefronts_of_parts
-from gpucourse.simt.machine.lanes import run_starts
+from gpucourse.simt.lanes import run_starts
+from gpucourse.simt.memory.costs import SECTOR_BYTES, wavefronts_of_parts
 from gpucourse.simt.samples import Event
 from gpucourse.sm.chip import constant
 

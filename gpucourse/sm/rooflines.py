@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpucourse import hardware
 from gpucourse.hardware.printing import paragraph
 from gpucourse.simt import Trace
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.sm.chip import chip_for
 from gpucourse.sm.predictions import seconds_at_peak
 from gpucourse.sm.texts import Report, duration, why

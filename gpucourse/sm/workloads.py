@@ -9,7 +9,7 @@ from gpucourse.hardware import GPU
 from gpucourse.hardware.tensor_cores import tensor_rates
 from gpucourse.simt import Trace
 from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.simt.results import BlockSteps
 from gpucourse.sm.blocks import BlockCode
 from gpucourse.sm.excerpts import Excerpt, excerpt_of

@@ -7,7 +7,7 @@ import pytest
 from support import quiet_trace
 
 from gpucourse import KernelError, advise, cpp, trace
-from gpucourse.simt.hazard_texts import HazardText
+from gpucourse.simt.sanitizer.messages import HazardText
 from gpucourse.sm.advice_texts import Tip
 
 

@@ -11,7 +11,7 @@ from support import kernel_of, quiet_trace
 
 from gpucourse import trace
 from gpucourse.simt import batching
-from gpucourse.simt.machine import access_log
+from gpucourse.simt.sanitizer import access_log
 
 BLOCKS, THREADS, CELLS = 3, 40, 130
 FIRST_LINE = 7

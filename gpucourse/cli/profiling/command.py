@@ -15,9 +15,9 @@ from gpucourse.cli.profiling.values import SIZES, sizes_in
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.runtime.tracing import trace
 from gpucourse.simt import KernelError
-from gpucourse.simt.hazard_texts import Remark
 from gpucourse.simt.machine.run import MAX_ITERATIONS
 from gpucourse.simt.refusals import Refusal
+from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.simt.tracing import DEFAULT_GPU
 from gpucourse.text.findings import Finding, code_of, sentences
 from gpucourse.text.language import tr

@@ -12,7 +12,7 @@ from typing import Any
 from gpucourse.cli.profiling.texts import Words
 from gpucourse.cli.profiling.values import described
 from gpucourse.simt import Hazard, Trace
-from gpucourse.simt.hazard_texts import HazardText
+from gpucourse.simt.sanitizer.messages import HazardText
 from gpucourse.sm import Timeline, advise, roofline, timeline
 from gpucourse.sm.advice import AdviceList
 from gpucourse.sm.advice_texts import Frame

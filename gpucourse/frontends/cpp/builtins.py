@@ -22,9 +22,9 @@ from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Intrins
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.statements import Abort
 from gpucourse.simt.ir.types import BOOL, FLOAT32, INT32, NONE, Tuple, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import threads
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.text.language import later, tr
 
 OTHER_NAMES = {"lrint": "llrint", "lround": "llround", "labs": "abs", "umin": "min", "umax": "max"}

@@ -16,9 +16,9 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.expressions import Expression, Intrinsic, Part
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import INT32, INT64, NONE, Scalar, Tuple, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import tensor_cores, threads
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.tensor_cores import Tile
 from gpucourse.simt.program import WIDEST_ELEMENT
 

@@ -14,11 +14,11 @@ from gpucourse.frontends.numba.statements import compile_function
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import Capability
 from gpucourse.simt.arguments import Arguments, Placement
-from gpucourse.simt.hazard_texts import Remark
 from gpucourse.simt.ir.types import Array, Record, Scalar, Tuple, Type
 from gpucourse.simt.kernel import Compiled
 from gpucourse.simt.program import Program
 from gpucourse.simt.refusals import Refusal
+from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.text.spelling import counted
 
 CACHE = "_warp_programs"  # kept on the function itself, so that it goes when the function does

@@ -13,9 +13,9 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.expressions import Expression, Intrinsic, Then
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, NONE, UINT32, Tuple, Type, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import barriers, threads, warp_ops
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
 
 EXCHANGEABLE = [(INT32,), (INT64,), (FLOAT32,), (FLOAT64,)]
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from gpucourse.simt.hazard_texts import HazardText
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import SPACE_TAGS, Region, Space, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import atomics
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.counting import SECTOR_BYTES
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.memory import Memory
-from gpucourse.simt.machine.patterns import Request
-from gpucourse.simt.machine.watch import Watch
+from gpucourse.simt.memory.costs import SECTOR_BYTES
+from gpucourse.simt.memory.patterns import Request
+from gpucourse.simt.memory.storage import Memory
+from gpucourse.simt.sanitizer.checkers import Watch
+from gpucourse.simt.sanitizer.messages import HazardText
 
 NO_MEMORY = Memory(np.zeros(0, np.uint8))
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucourse.simt.errors import Line
-from gpucourse.simt.hazard_texts import HazardText
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Space, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.patterns import Index
+from gpucourse.simt.memory.patterns import Index
+from gpucourse.simt.sanitizer.messages import HazardText
 
 # The address of an out-of-bounds element: so far below zero that adding offsets keeps it negative.
 NOWHERE = np.int64(-(2**60))

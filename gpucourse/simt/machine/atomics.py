@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucourse.simt.ir.types import Ints, Value
-from gpucourse.simt.machine.lanes import run_starts
+from gpucourse.simt.lanes import run_starts
 
 Update = Callable[..., Value]  # from the old value and the lane's operands to the new value
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from gpucourse.simt.errors import Line
-from gpucourse.simt.hazard_texts import HazardText
 from gpucourse.simt.ir.types import Mask, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.warp_ops import check_mask, lane_bits
+from gpucourse.simt.sanitizer.messages import HazardText
 
 
 def syncthreads(batch: Batch, lanes: Lanes, line: Line) -> Value:

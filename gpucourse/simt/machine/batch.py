@@ -9,15 +9,15 @@ import numpy as np
 
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.types import Ints, Mask, Region, Space, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.launch import coordinates
-from gpucourse.simt.machine.journal import Journal
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.memory import LocalMemory, Memory
+from gpucourse.simt.machine.recorder import Journal
 from gpucourse.simt.machine.run import Run
 from gpucourse.simt.machine.tallies import Tallies
-from gpucourse.simt.machine.watch import LocalWatch, SharedWatch
+from gpucourse.simt.memory.storage import LocalMemory, Memory
 from gpucourse.simt.program import round_up
 from gpucourse.simt.samples import GAP, Sample
+from gpucourse.simt.sanitizer.checkers import LocalWatch, SharedWatch
 from gpucourse.text.findings import Sentences
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from gpucourse.simt.ir.types import Value
-from gpucourse.simt.machine.lanes import Lanes, Layout, PackedLayout
+from gpucourse.simt.lanes import Lanes, Layout, PackedLayout
 from gpucourse.simt.program import Register
 
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucourse.simt.arguments import Placement
-from gpucourse.simt.hazard_texts import HazardText
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Space, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.addressing import FARTHEST, NOWHERE, ZERO, as_address
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.patterns import Index
 from gpucourse.simt.machine.run import Run
+from gpucourse.simt.memory.patterns import Index
+from gpucourse.simt.sanitizer.messages import HazardText
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from gpucourse.hardware import GPU
 from gpucourse.simt.arguments import Arguments, element_name
 from gpucourse.simt.errors import Line
-from gpucourse.simt.hazard_texts import Remark
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Space, Value
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.machine.footprint import Footprint
-from gpucourse.simt.machine.hazards import HazardLog
-from gpucourse.simt.machine.memory import Memory
-from gpucourse.simt.machine.patterns import patterns_for
-from gpucourse.simt.machine.race_reports import RaceReports
-from gpucourse.simt.machine.watch import Watch, cell_sizes
+from gpucourse.simt.memory.footprint import Footprint
+from gpucourse.simt.memory.patterns import patterns_for
+from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.program import Program, round_up
 from gpucourse.simt.results import Race
 from gpucourse.simt.samples import Sample
+from gpucourse.simt.sanitizer.checkers import Watch, cell_sizes
+from gpucourse.simt.sanitizer.hazard_log import HazardLog
+from gpucourse.simt.sanitizer.messages import Remark
+from gpucourse.simt.sanitizer.race_reports import RaceReports
 from gpucourse.text.findings import Finding
 from gpucourse.text.spelling import counted
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.types import Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group, merge, pack
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.loops import Deadlock, LoopWatch
-from gpucourse.simt.machine.meetings import WaitingRoom
-from gpucourse.simt.machine.skipping import LoopSkipper, skipper_for
+from gpucourse.simt.machine.loop_sampling import LoopSkipper, skipper_for
+from gpucourse.simt.machine.sync import WaitingRoom
+from gpucourse.simt.machine.termination import Deadlock, LoopWatch
 from gpucourse.simt.program import BasicBlock, Cycle, Fork, Goto, Meet, Recurse, Return, Routine
 from gpucourse.simt.refusals import Refusal
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from gpucourse.simt.errors import Line
-from gpucourse.simt.machine.lanes import Tally
+from gpucourse.simt.lanes import Tally
 from gpucourse.simt.program import Code
 
 Counts = defaultdict[Line, defaultdict[str, Tally]]

@@ -7,10 +7,10 @@ import numpy as np
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
-from gpucourse.simt.hazard_texts import HazardText, Remark
 from gpucourse.simt.ir.types import Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
+from gpucourse.simt.sanitizer.messages import HazardText, Remark
 
 MAX_PRINTED = 10_000
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
-from gpucourse.simt.hazard_texts import HazardText
 from gpucourse.simt.ir.types import Ints, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.lanes import Lanes
+from gpucourse.simt.sanitizer.messages import HazardText
 
 ALL_LANES = 0xFFFFFFFF
 JUNK = 0x0BAD0BAD

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
-from gpucourse.simt.machine.counting import BANKS, WORD_BYTES
+from gpucourse.simt.memory.costs import BANKS, WORD_BYTES
 from gpucourse.simt.samples import Event
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted

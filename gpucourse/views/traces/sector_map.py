@@ -5,7 +5,7 @@ import numpy as np
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.ir.types import Ints
-from gpucourse.simt.machine.counting import SECTOR_BYTES
+from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.simt.samples import Event
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted

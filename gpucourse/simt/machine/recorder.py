@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucourse.simt.ir.operations import Operation
 from gpucourse.simt.ir.types import Ints, Value
-from gpucourse.simt.machine.lanes import Lanes, Layout
+from gpucourse.simt.lanes import Lanes, Layout
 from gpucourse.simt.samples import CAPACITY, EVENT_WEIGHT, Cast, Passage, Sample
 
 Note = tuple[tuple[Operation, ...], Lanes, Value, int]  # the last two are an access's address, or None and 0

@@ -9,10 +9,10 @@ import copy
 import time
 
 from gpucourse.simt.ir.types import Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.memory import Memory
+from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.program import Cycle
 from gpucourse.simt.refusals import Refusal
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
-from gpucourse.simt.hazard_texts import HazardText
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Space
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.machine.hazards import HazardLog
 from gpucourse.simt.results import Race, Touch
+from gpucourse.simt.sanitizer.hazard_log import HazardLog
+from gpucourse.simt.sanitizer.messages import HazardText
 from gpucourse.simt.spellings import Spellings
 from gpucourse.text.findings import sentences
 

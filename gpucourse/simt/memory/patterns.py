@@ -11,8 +11,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from gpucourse.simt.ir.types import Ints, Value
-from gpucourse.simt.machine.counting import SECTOR_BYTES, sectors_of_warps, wavefronts_of_parts
-from gpucourse.simt.machine.lanes import Lanes, Tally, layout_of
+from gpucourse.simt.lanes import Lanes, Tally, layout_of
+from gpucourse.simt.memory.costs import SECTOR_BYTES, sectors_of_warps, wavefronts_of_parts
 from gpucourse.simt.program import Program
 
 Key = TypeVar("Key")

@@ -9,14 +9,14 @@ import numpy as np
 from gpucourse.simt.arguments import Arguments
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Mask, Region, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.machine.access_log import Entry, Extent
-from gpucourse.simt.machine.lanes import Lanes
-from gpucourse.simt.machine.memory import LocalMemory, Memory
-from gpucourse.simt.machine.patterns import Patterns, Request
-from gpucourse.simt.machine.race_reports import Conflict, RaceReports
-from gpucourse.simt.machine.races import RaceCheck
+from gpucourse.simt.memory.patterns import Patterns, Request
+from gpucourse.simt.memory.storage import LocalMemory, Memory
 from gpucourse.simt.program import Program
+from gpucourse.simt.sanitizer.access_log import Entry, Extent
+from gpucourse.simt.sanitizer.race_reports import Conflict, RaceReports
+from gpucourse.simt.sanitizer.races import RaceCheck
 
 WIDEST_CELL = 8
 MAX_PUT_OFF = 4_000_000  # lanes' accesses to shared memory that are kept as they came

@@ -1,9 +1,9 @@
 """In an estimate, run a spread of a long, regular loop's iterations, and interpolate the counts of the rest."""
 
 from gpucourse.simt.ir.types import Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
-from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.tallies import Snapshot
 from gpucourse.simt.program import Regular
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Mask, Value
-from gpucourse.simt.machine.patterns import Request
+from gpucourse.simt.memory.patterns import Request
 
 Bits = NDArray[np.uint64]
 ENTRY_WEIGHT = 64  # what an entry costs beyond its cells, in cells

@@ -10,9 +10,9 @@ import numpy as np
 
 from gpucourse.simt.ir.operations import WARP_MEETINGS, Op
 from gpucourse.simt.ir.types import Mask, Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group, merge
-from gpucourse.simt.machine.lanes import Lanes
 from gpucourse.simt.machine.warp_ops import missing_lanes
 from gpucourse.simt.program import BasicBlock, Meet
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpucourse.simt.machine.counting import SECTOR_BYTES
-from gpucourse.simt.machine.memory import Memory
-from gpucourse.simt.machine.patterns import SectorCost
+from gpucourse.simt.memory.costs import SECTOR_BYTES
+from gpucourse.simt.memory.patterns import SectorCost
+from gpucourse.simt.memory.storage import Memory
 
 MAX_PATTERNS = 32
 MAX_AT_ONCE = 200_000

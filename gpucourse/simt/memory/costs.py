@@ -8,7 +8,7 @@ import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.types import Ints
-from gpucourse.simt.machine.lanes import run_starts
+from gpucourse.simt.lanes import run_starts
 
 SECTOR_BYTES = 32
 BANKS = 32

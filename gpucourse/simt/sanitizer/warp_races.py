@@ -11,8 +11,8 @@ import numpy as np
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Mask
-from gpucourse.simt.machine.access_log import MIN_BUDGET, Entry
-from gpucourse.simt.machine.race_reports import Conflict, can_conflict
+from gpucourse.simt.sanitizer.access_log import MIN_BUDGET, Entry
+from gpucourse.simt.sanitizer.race_reports import Conflict, can_conflict
 
 ROW = np.dtype([(name, "i8") for name in ("site", "cell", "thread", "lane_bit", "seen_by")] + [("value", "u8")])
 

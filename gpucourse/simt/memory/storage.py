@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucourse.simt.ir.types import Ints, Value
-from gpucourse.simt.machine.lanes import Layout
-from gpucourse.simt.machine.patterns import Request
+from gpucourse.simt.lanes import Layout
+from gpucourse.simt.memory.patterns import Request
 
 
 class Memory:

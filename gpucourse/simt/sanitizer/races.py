@@ -19,9 +19,9 @@ from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints, Mask
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.machine.access_log import AccessLog, Entry, Extremes
-from gpucourse.simt.machine.race_reports import Conflict, can_conflict
-from gpucourse.simt.machine.warp_order import WarpOrder
+from gpucourse.simt.sanitizer.access_log import AccessLog, Entry, Extremes
+from gpucourse.simt.sanitizer.race_reports import Conflict, can_conflict
+from gpucourse.simt.sanitizer.warp_races import WarpOrder
 
 
 class RaceCheck:
