@@ -1,5 +1,6 @@
 """Vector add in eight languages. The files are in data/listings, where a comment such as `// :guard` marks a part."""
 
+import math
 import re
 import warnings
 from dataclasses import dataclass
@@ -9,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpucourse.hardware.opencl import Unavailable, opencl_devices, pyopencl
 from gpucourse.hardware.tables import DATA
-from gpucourse.runtime.device_query import Unavailable, opencl_devices, pyopencl
 from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import choose
 
@@ -36,6 +37,7 @@ LANGUAGES = {
     "Triton": ("vector_add_triton.py", NEITHER),
     "OpenACC": ("vector_add_openacc.c", later("run on a CPU by gcc, against NumPy")),
 }
+OPENCL_ROUNDING = 256  # the launch is rounded up to a multiple of this, so the guard has work to do
 MARKS = re.compile(r"  (?:#|//)((?: :\w+)+)$")
 
 
@@ -76,7 +78,8 @@ def listing(language: str) -> Listing:
     lines = []
     for line in (DATA / "listings" / file).read_text(encoding="utf-8").splitlines():
         marks = MARKS.search(line)
-        lines.append(MarkedLine(MARKS.sub("", line), tuple(marks[1].split(" :")[1:]) if marks else ()))
+        parts = re.findall(r"\w+", marks[1]) if marks else []
+        lines.append(MarkedLine(MARKS.sub("", line), tuple(parts)))
     return Listing(language, tuple(lines), checked)
 
 
@@ -97,7 +100,9 @@ def add_with_opencl(a: ArrayLike, b: ArrayLike) -> tuple[NDArray[np.float32], st
                 second=b.shape,
             )
         )
-    cl, failures = pyopencl(), []
+    cl = pyopencl()
+    work_items = math.ceil(a.size / OPENCL_ROUNDING) * OPENCL_ROUNDING
+    failures = []
     for device in opencl_devices():
         try:
             queue = cl.CommandQueue(cl.Context([device]))
@@ -105,7 +110,7 @@ def add_with_opencl(a: ArrayLike, b: ArrayLike) -> tuple[NDArray[np.float32], st
                 warnings.simplefilter("ignore")  # some compilers chat even when all is well
                 program = cl.Program(queue.context, listing("OpenCL").source).build()
             arrays = [import_module("pyopencl.array").to_device(queue, host) for host in (a, b, np.zeros_like(a))]
-            program.add(queue, (-(-a.size // 256) * 256,), None, *(array.data for array in arrays), np.int32(a.size))
+            program.add(queue, (work_items,), None, *(array.data for array in arrays), np.int32(a.size))
             return arrays[-1].get(), device.name.strip()
         except cl.Error as error:
             failures.append(f"{device.name.strip()} ({str(error).splitlines()[0][:120]})")

@@ -9,8 +9,8 @@ import pytest
 from support import need, run_cell, tool
 
 from gpucourse import cpp, listings
+from gpucourse.hardware import opencl
 from gpucourse.listings import LANGUAGES, PARTS, Unavailable, add_with_opencl, listing
-from gpucourse.runtime import device_query
 
 A, B = np.random.default_rng(0).normal(size=(2, 301)).astype(np.float32)
 
@@ -70,7 +70,7 @@ def test_a_driver_that_lists_a_device_but_cannot_build(monkeypatch):
         CommandQueue=lambda context: SimpleNamespace(context=context),
         Program=lambda context, source: SimpleNamespace(build=build),
     )
-    for module in (listings, device_query):
+    for module in (listings, opencl):
         monkeypatch.setattr(module, "pyopencl", lambda: broken)
     with pytest.raises(Unavailable, match=r"some CPU \(clBuildProgram failed: BUILD_PROGRAM_FAILURE\)"):
         add_with_opencl(A, B)

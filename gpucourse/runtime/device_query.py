@@ -1,11 +1,9 @@
 """Ask this machine's drivers which devices it has."""
 
-import contextlib
 import ctypes
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
 
+from gpucourse.hardware.opencl import Unavailable, opencl_devices
 from gpucourse.runtime import backend
 from gpucourse.runtime.backend import Backend
 from gpucourse.text.language import tr
@@ -13,20 +11,6 @@ from gpucourse.text.language import tr
 # From the CUDA driver's header, cuda.h.
 NO_DEVICE = 100
 MULTIPROCESSOR_COUNT = 16
-
-
-class Unavailable(RuntimeError):
-    """There is no device to be had through one API. The message says why.
-
-    >>> from unittest.mock import patch
-    >>> from gpucourse.listings import Unavailable, add_with_opencl
-    >>> try:
-    ...     with patch.dict("sys.modules", pyopencl=None):  # as if it were not installed
-    ...         add_with_opencl([1], [2])
-    ... except Unavailable as reason:
-    ...     print(reason)
-    not asked. Run `pip install pyopencl` in this environment.
-    """
 
 
 @dataclass(frozen=True)
@@ -103,26 +87,8 @@ def _cuda_devices() -> list[FoundDevice]:
     return found
 
 
-def pyopencl() -> Any:
-    try:
-        return import_module("pyopencl")
-    except ImportError:
-        raise Unavailable(tr("not asked. Run `pip install pyopencl` in this environment.")) from None
-
-
-def opencl_devices() -> list[Any]:
-    cl, found = pyopencl(), []
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:
-        raise Unavailable(tr("no driver is installed. PoCL, in conda-forge, is one for the CPU.")) from None
-    for platform in platforms:
-        with contextlib.suppress(cl.Error):  # one broken driver must not hide the others
-            found += platform.get_devices()
-    if not found:
-        raise Unavailable(tr("its drivers see no device."))
-    return found
-
-
 def _described_opencl_devices() -> list[FoundDevice]:
-    return [FoundDevice("OpenCL", d.name.strip(), d.max_compute_units, d.global_mem_size) for d in opencl_devices()]
+    return [
+        FoundDevice("OpenCL", device.name.strip(), device.max_compute_units, device.global_mem_size)
+        for device in opencl_devices()
+    ]
