@@ -3,19 +3,19 @@
 import heapq
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from gpucourse.hardware import GPU
-from gpucourse.runtime.tracing import trace
 from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.sm.blocks import Block, BlockCode
 from gpucourse.sm.chip import Chip, chip_for, constant, mixing
-from gpucourse.sm.excerpts import excerpt_of, one_iteration_each, stretched
+from gpucourse.sm.excerpts import one_iteration_each, stretched
 from gpucourse.sm.memory_system import Neighbours
 from gpucourse.sm.occupancies import Occupancy, occupancy
 from gpucourse.sm.scheduler import LOAD_STORE, Code, Replay, code_for
+from gpucourse.sm.turnover import turnover
 from gpucourse.sm.workloads import Workload
 from gpucourse.text.language import joined, tr
 
@@ -222,12 +222,3 @@ def predict(work: Workload, card: GPU, registers: int | None = None) -> Predicti
     return Prediction(
         work, card, work.code.block(found.registers or work.code.registers), found.registers, found.blocks
     )
-
-
-@lru_cache(maxsize=64)
-def turnover(chip: Chip) -> int:
-    """The cycles that replacing a block costs: the measured time of the shortest kernel, less its modelled run."""
-    from gpucourse.kernels.streams import fill
-
-    block = BlockCode(excerpt_of(trace(fill)[1, 32](np.zeros(32)))).block()
-    return chip.slot_cycles - Replay(Code(chip, block), Neighbours(), 0, 1, 1).finish_times[0]
