@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
-from gpucourse.simt.machine.counting import BANKS, SECTOR_BYTES, WORD_BYTES
+from gpucourse.simt.memory.costs import BANKS, SECTOR_BYTES, WORD_BYTES
 from gpucourse.sm.blocks import Block, Step
 from gpucourse.sm.chip import Chip, constant
 from gpucourse.sm.codegen.instructions import Instruction
