@@ -10,56 +10,14 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from gpucourse.simt.device_arrays import device_array, without_hint
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import NONE, Array, Record, Region, Scalar, Tuple, Type, Value, as_number
 from gpucourse.simt.refusals import Caution, Refusal
 
 ALIGNMENT = 256  # every GPU allocation starts on such a boundary
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where an array lies in its memory space."""
-
-    name: str
-    address: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    @property
-    def value(self) -> Value:
-        return np.int64(self.address), tuple(map(np.int64, self.shape)), tuple(map(np.int64, self.strides))
-
-    @property
-    def span(self) -> range:
-        """The bytes from its lowest element to the end of its highest."""
-        if 0 in self.shape:
-            return range(self.address, self.address)
-        reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
-        low = self.address + sum(reach for reach in reaches if reach < 0)
-        return range(low, low + sum(map(abs, reaches)) + self.dtype.itemsize)
-
-    @property
-    def layout(self) -> str:
-        """As numba names it: "C" for row-major, "F" for column-major, and "A" for any other."""
-        flags = as_strided(np.empty(1, self.dtype), self.shape, self.strides).flags
-        return "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
-
-    def index_of(self, address: int) -> tuple[int, ...]:
-        """The index of the element that holds this byte."""
-        offset, index = address - self.span.start, [0] * len(self.shape)
-        for axis in sorted(range(len(index)), key=lambda axis: -abs(self.strides[axis])):
-            if self.shape[axis] > 1 and self.strides[axis]:
-                steps, offset = divmod(offset, abs(self.strides[axis]))
-                index[axis] = steps if self.strides[axis] > 0 else self.shape[axis] - 1 - steps
-        return tuple(index)
-
-    def within(self, memory: NDArray[np.uint8], start: int = 0) -> NDArray[Any]:
-        return np.ndarray(self.shape, self.dtype, memory, self.address - start, self.strides)
 
 
 @dataclass

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import Capability
-from gpucourse.simt.arguments import Arguments, Placement
+from gpucourse.simt.arguments import Arguments
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Type
 from gpucourse.simt.program import Program
 

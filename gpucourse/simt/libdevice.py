@@ -109,21 +109,21 @@ IN_DOUBLE: dict[str, Lanewise] = {
     "fdivide": np.divide,
 }
 _EXACT: dict[str, Entry] = {
-    **{name: Entry(getattr(np, name), Op.CONVERT, 1) for name in ["ceil", "floor", "trunc", "rint", "modf"]},
-    **{name: Entry(np.rint, Op.CONVERT, 1) for name in ["nearbyint", "llrint"]},
-    **{name: Entry(_round_away, Op.CONVERT, 1) for name in ["round", "llround"]},
+    **{name: Entry(getattr(np, name), Op.CONVERSION, 1) for name in ["ceil", "floor", "trunc", "rint", "modf"]},
+    **{name: Entry(np.rint, Op.CONVERSION, 1) for name in ["nearbyint", "llrint"]},
+    **{name: Entry(_round_away, Op.CONVERSION, 1) for name in ["round", "llround"]},
     **{name: Entry(getattr(np, name), Op.BITWISE, 0) for name in ["fabs", "copysign", "signbit", "isnan", "isinf"]},
     **{name: Entry(np.isfinite, Op.BITWISE, 0) for name in ["isfinite", "finite"]},
-    **{name: Entry(getattr(np, name), Op.SELECT, 0) for name in ["fmax", "fmin"]},
+    **{name: Entry(getattr(np, name), Op.SELECTION, 0) for name in ["fmax", "fmin"]},
     **{name: Entry(getattr(np, name), Op.MATH, 0) for name in ["frexp", "nextafter"]},
     **{name: Entry(np.ldexp, Op.MATH, 1) for name in ["ldexp", "scalbn"]},
-    "fdim": Entry(lambda x, y: np.maximum(x - y, 0), Op.ADD, 1),
-    "fma": Entry(numerics.fused_multiply_add, Op.FMA, 2),
+    "fdim": Entry(lambda x, y: np.maximum(x - y, 0), Op.ADD_LIKE, 1),
+    "fma": Entry(numerics.fused_multiply_add, Op.FMA_LIKE, 2),
     "fmod": Entry(np.fmod, Op.MATH, 1),
     "ilogb": Entry(lambda x: np.where(np.isnan(x), -np.inf, _logb(x)), Op.MATH, 0),
     "logb": Entry(_logb, Op.MATH, 0),
-    "saturate": Entry(lambda x: np.fmin(np.fmax(x, 0), 1), Op.SELECT, 0),
-    "sqrt": Entry(np.sqrt, Op.SQRT, 1),
+    "saturate": Entry(lambda x: np.fmin(np.fmax(x, 0), 1), Op.SELECTION, 0),
+    "sqrt": Entry(np.sqrt, Op.SQRT_LIKE, 1),
 }
 
 
@@ -176,14 +176,14 @@ _OF_BITS: dict[str, Lanewise] = {
 }
 # For each operation that has rounding modes: its result to nearest, and a number with the sign of (exact - that).
 _ROUNDED: dict[str, tuple[Lanewise, Callable[..., Fraction], Op]] = {
-    "add": (operator.add, lambda near, x, y: x + y - near, Op.ADD),
-    "sub": (operator.sub, lambda near, x, y: x - y - near, Op.ADD),
-    "mul": (operator.mul, lambda near, x, y: x * y - near, Op.MULTIPLY),
-    "div": (operator.truediv, lambda near, x, y: x / y - near, Op.DIVIDE),
-    "rcp": (lambda x: 1 / x, lambda near, x: 1 / x - near, Op.DIVIDE),
-    "sqrt": (np.sqrt, lambda near, x: x - near * near, Op.SQRT),
-    "rsqrt": (numerics.in_double(IN_DOUBLE["rsqrt"]), lambda near, x: 1 / x - near * near, Op.SQRT),
-    "ma": (numerics.fused_multiply_add, lambda near, x, y, z: x * y + z - near, Op.FMA),
+    "add": (operator.add, lambda near, x, y: x + y - near, Op.ADD_LIKE),
+    "sub": (operator.sub, lambda near, x, y: x - y - near, Op.ADD_LIKE),
+    "mul": (operator.mul, lambda near, x, y: x * y - near, Op.MULTIPLY_LIKE),
+    "div": (operator.truediv, lambda near, x, y: x / y - near, Op.DIVIDE_LIKE),
+    "rcp": (lambda x: 1 / x, lambda near, x: 1 / x - near, Op.DIVIDE_LIKE),
+    "sqrt": (np.sqrt, lambda near, x: x - near * near, Op.SQRT_LIKE),
+    "rsqrt": (numerics.in_double(IN_DOUBLE["rsqrt"]), lambda near, x: 1 / x - near * near, Op.SQRT_LIKE),
+    "ma": (numerics.fused_multiply_add, lambda near, x, y, z: x * y + z - near, Op.FMA_LIKE),
 }
 _TO_WHOLE = {"n": np.rint, "z": np.trunc, "u": np.ceil, "d": np.floor}
 _TYPES = {"float": "f4", "double": "f8", "int": "i4", "uint": "u4", "ll": "i8", "ull": "u8"}
@@ -227,11 +227,13 @@ def find(name: str) -> Entry | None:
         return Entry(_OF_BITS[name], Op.BITWISE, 0)
     if found := re.fullmatch(r"(\w+)2(\w+)_r([nzud])", name):
         return (
-            Entry(partial(_conversion, *found.groups()), Op.CONVERT, 0) if {*found.groups()[:2]} <= {*_TYPES} else None
+            Entry(partial(_conversion, *found.groups()), Op.CONVERSION, 0)
+            if {*found.groups()[:2]} <= {*_TYPES}
+            else None
         )
     if (found := re.fullmatch(r"[fd](\w+?)f?_r([nzud])", name)) and found[1] in _ROUNDED:
         nearest, excess, op = _ROUNDED[found[1]]
-        return Entry(partial(_directed, nearest, excess, found[2]), op, 1 + (op is Op.FMA))
+        return Entry(partial(_directed, nearest, excess, found[2]), op, 1 + (op is Op.FMA_LIKE))
     plain = name.removeprefix("fast_")
     for stem in (plain, plain.removesuffix("f"), plain.removesuffix("d")):
         if stem in IN_DOUBLE:

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT, Placement
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Region, Value
 from gpucourse.simt.spellings import Spellings
 
 Register = int
 PYTHON_ITSELF = "python"  # among a program's `library_names`: a line was left out, which only the simulator can run
-WIDEST_ELEMENT = 16
 MAX_LOCAL_BYTES = 512 * 1024  # of a thread
 
 
@@ -68,7 +67,7 @@ class Regular:
 
 
 @dataclass(eq=False)
-class Cycle:
+class LoopInfo:
     """A loop. Unless it always ends, `state` and `reads` are the registers and the memory that decide if it does."""
 
     line: Line
@@ -88,8 +87,8 @@ class Fork:
     yes: BasicBlock
     no: BasicBlock
     line: Line | None = None  # where it counts as a branch, if it does
-    enters: Cycle | None = None
-    repeats: Cycle | None = None
+    enters: LoopInfo | None = None
+    repeats: LoopInfo | None = None
 
 
 @dataclass

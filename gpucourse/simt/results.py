@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.operations import Operation
 from gpucourse.simt.ir.types import Ints, Type, Value
 from gpucourse.simt.kernel import Kernel

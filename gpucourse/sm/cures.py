@@ -132,7 +132,7 @@ def float64(model: Prediction) -> Cure | None:
     def narrowed(operation: Operation) -> Operation:
         if operation.unit != "fp64":
             return operation
-        kind = Op.RENAME if operation.kind is Op.CONVERT else operation.kind
+        kind = Op.RENAME if operation.kind is Op.CONVERSION else operation.kind
         return replace(operation, kind=kind, unit="fp32", size=min(operation.size, 4))
 
     in_fp64 = [(step, event) for step, event in _steps(model) if step.instruction.kind == "fp64"]
@@ -146,7 +146,7 @@ def integer_division(model: Prediction) -> Cure | None:
     dividing = {
         id(step): (step.instruction.line, step.weight * (step.instruction.slots - 1))
         for step, event in _steps(model)
-        if event.operation.kind is Op.DIVIDE and step.instruction.kind == "int"
+        if event.operation.kind is Op.DIVIDE_LIKE and step.instruction.kind == "int"
     }
 
     def change(step: Step) -> Step:

@@ -244,7 +244,7 @@ def _first_addresses(events: list[Event]) -> dict[Operation, int]:
 def _rough_cost(operation: Operation) -> float:
     if operation.kind in FREE or operation.space == "local":
         return 0.02
-    if operation.kind in (Op.MATH, Op.DIVIDE, Op.SQRT):
+    if operation.kind in (Op.MATH, Op.DIVIDE_LIKE, Op.SQRT_LIKE):
         return 4
     return 1 if operation.kind in (Op.LOAD, Op.STORE, Op.ATOMIC) else 0.25 if operation.unit == "int" else 0.5
 

@@ -86,7 +86,7 @@ def workload_of(t: Trace) -> Workload:
 
 
 def _approximate(operation: Operation) -> Operation:
-    is_slow = operation.unit == "fp32" and operation.kind in (Op.DIVIDE, Op.SQRT, Op.MATH)
+    is_slow = operation.unit == "fp32" and operation.kind in (Op.DIVIDE_LIKE, Op.SQRT_LIKE, Op.MATH)
     return replace(operation, kind=Op.FAST_MATH) if is_slow else operation
 
 

@@ -78,7 +78,7 @@ def counts_above(rng: Generator) -> Iterator[Case]:
         values[1::7], values[[0, -1]] = limit, 8
         budgets = [
             uses(
-                {Op.VOTE},
+                {Op.VOTE_LIKE},
                 later("Votes"),
                 later("A ballot counts a whole warp in one step."),
                 "The lanes are counted by a vote.",

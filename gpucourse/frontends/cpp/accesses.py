@@ -12,10 +12,10 @@ from gpucourse.frontends.cpp.pointers import moved, name_of, region_of
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.accesses import Access, Follow
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Constant, Expression, Pack, Part
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Scalar, Value
-from gpucourse.simt.program import WIDEST_ELEMENT
 from gpucourse.text.language import tr
 
 CARRIERS = {size: Scalar(np.dtype(f"u{size}" if size <= 8 else "c16")) for size in (1, 2, 4, 8, 16)}

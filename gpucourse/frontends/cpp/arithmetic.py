@@ -26,22 +26,22 @@ def select(test: Value, yes: Value, no: Value) -> Value:
 
 
 OPERATORS: dict[str, tuple[Op, Callable[..., Value]]] = {
-    "+": (Op.ADD, operator.add),
-    "-": (Op.ADD, operator.sub),
-    "*": (Op.MULTIPLY, operator.mul),
-    "/": (Op.DIVIDE, _divide),
-    "%": (Op.DIVIDE, np.fmod),
+    "+": (Op.ADD_LIKE, operator.add),
+    "-": (Op.ADD_LIKE, operator.sub),
+    "*": (Op.MULTIPLY_LIKE, operator.mul),
+    "/": (Op.DIVIDE_LIKE, _divide),
+    "%": (Op.DIVIDE_LIKE, np.fmod),
     "<<": (Op.BITWISE, operator.lshift),
     ">>": (Op.BITWISE, operator.rshift),
     "&": (Op.BITWISE, operator.and_),
     "|": (Op.BITWISE, operator.or_),
     "^": (Op.BITWISE, operator.xor),
-    "==": (Op.COMPARE, operator.eq),
-    "!=": (Op.COMPARE, operator.ne),
-    "<": (Op.COMPARE, operator.lt),
-    "<=": (Op.COMPARE, operator.le),
-    ">": (Op.COMPARE, operator.gt),
-    ">=": (Op.COMPARE, operator.ge),
+    "==": (Op.COMPARISON, operator.eq),
+    "!=": (Op.COMPARISON, operator.ne),
+    "<": (Op.COMPARISON, operator.lt),
+    "<=": (Op.COMPARISON, operator.le),
+    ">": (Op.COMPARISON, operator.gt),
+    ">=": (Op.COMPARISON, operator.ge),
     "neg": (Op.BITWISE, operator.neg),
     "~": (Op.BITWISE, operator.invert),
 }
@@ -86,8 +86,8 @@ def operate(symbol: str, line: Line, first: Expression, *others: Expression) -> 
         return first
     if kind.is_integer and symbol == "+" and is_zero(first):
         return operands[1]
-    flops = op in (Op.ADD, Op.MULTIPLY, Op.DIVIDE) and not kind.is_integer
-    return compute(op, symbol, function, operands, BOOL if op is Op.COMPARE else kind, line, int(flops))
+    flops = op in (Op.ADD_LIKE, Op.MULTIPLY_LIKE, Op.DIVIDE_LIKE) and not kind.is_integer
+    return compute(op, symbol, function, operands, BOOL if op is Op.COMPARISON else kind, line, int(flops))
 
 
 def convert(value: Expression, kind: Scalar, line: Line) -> Expression:
@@ -96,7 +96,7 @@ def convert(value: Expression, kind: Scalar, line: Line) -> Expression:
         return value
     if source.dtype.name == "bfloat16" and kind != FLOAT32:  # the upper half of a float, so this step is free
         return convert(convert(value, FLOAT32, line), kind, line)
-    op = Op.RENAME if source.dtype.kind in "iub" and kind.is_integer else Op.CONVERT
+    op = Op.RENAME if source.dtype.kind in "iub" and kind.is_integer else Op.CONVERSION
     is_plain = "bfloat16" not in (source.dtype.name, kind.dtype.name)
     function = numerics.converter(source.dtype, kind.dtype) if is_plain else lambda x: x.astype(kind.dtype)
     return compute(op, "convert", function, [value], kind, line)

@@ -64,7 +64,7 @@ def _math(t: Translator, function: Node, result: CType, given: list[Item]) -> It
     entry = libdevice.find(f"fast_{name[2:]}" if is_fast else name.removeprefix("__"))
     if entry is None or not inputs:
         raise t.not_run(f"`{function.name}`")
-    op = Op.SELECT if name in ("min", "max") else entry.op
+    op = Op.SELECTION if name in ("min", "max") else entry.op
     kinds = [own.scalar for own in (result, *(output.type for output in outputs)) if own.scalar]
     typed = libdevice.typed(entry.function, tuple(kind.dtype for kind in kinds))
     if not outputs:
@@ -166,7 +166,7 @@ def _not_run(t: Translator, result: CType, feature: bytes) -> None:
 
 
 def _to_tf32(t: Translator, result: CType, value: Item) -> Item:
-    return compute(Op.CONVERT, "tf32", numerics.round_to_tf32, [as_number(t, value)], FLOAT32, t.line)
+    return compute(Op.CONVERSION, "tf32", numerics.round_to_tf32, [as_number(t, value)], FLOAT32, t.line)
 
 
 CALLS: dict[str, Callable[..., Item]] = {

@@ -13,6 +13,7 @@ from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.hardware.tensor_cores import has_tensor_format
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Expression, Intrinsic, Part
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import INT32, INT64, NONE, Scalar, Tuple, Value
@@ -20,7 +21,6 @@ from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import tensor_cores, threads
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.tensor_cores import Tile
-from gpucourse.simt.program import WIDEST_ELEMENT
 
 TILE_ALIGNMENT = 32
 FORMATS = {"float16": "FP16", "bfloat16": "BF16", "float32": "TF32", "float64": "FP64", "int8": "INT8", "uint8": "INT8"}

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.syntax import Node
+from gpucourse.simt.ir.allocations import Allocation
 from gpucourse.simt.ir.expressions import Expression
 from gpucourse.simt.ir.operations import Slot
-from gpucourse.simt.machine.pointers import Allocation
 
 
 @dataclass(frozen=True)

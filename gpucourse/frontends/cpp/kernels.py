@@ -17,7 +17,8 @@ from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translation import Translation, parameter_names, translate
 from gpucourse.hardware.capabilities import Capability
-from gpucourse.simt.arguments import Arguments, Placement
+from gpucourse.simt.arguments import Arguments
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Type
 from gpucourse.simt.kernel import Compiled
 from gpucourse.simt.program import Program

@@ -205,10 +205,12 @@ def _count(
         t.emit(Abort(Part(Pack([initial, bound, step, test]), "fits", stays, BOOL), line, partial(_refuse, wraps)))
     stride = stride if sign > 0 else t.hold(operate("neg", line, stride))
     count = _count_unsigned if compared == np.uint64 else count_steps
-    length = t.hold(compute(Op.ADD, "length", count, [start, stop, stride], INT64, line))
+    length = t.hold(compute(Op.ADD_LIKE, "length", count, [start, stop, stride], INT64, line))
     value: Expression = Variable(counter)
     if (start.constant, stride.constant) != (0, 1):
-        value = Compute(Op.FMA, "range", lambda k, step, start: start + k * step, [value, stride, start], INT64, line)
+        value = Compute(
+            Op.FMA_LIKE, "range", lambda k, step, start: start + k * step, [value, stride, start], INT64, line
+        )
     body = [Evaluate([Save(slot, convert(value, kind, line), line)]), *body]
     t.emit(Loop(_branch(t, operate("<", line, Variable(counter), length), "for"), body, [], counter, length))
     return True

@@ -20,11 +20,12 @@ from gpucourse.frontends.cpp.items import (
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import StartAgain, Translator
 from gpucourse.simt.ir.accesses import LocalArray
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Choose, Constant, Expression, MaybeUnset, Then, Variable
 from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Branch, Do, If
 from gpucourse.simt.ir.types import BOOL, INT64, Array, Scalar
-from gpucourse.simt.program import MAX_LOCAL_BYTES, WIDEST_ELEMENT
+from gpucourse.simt.program import MAX_LOCAL_BYTES
 from gpucourse.simt.refusals import Refusal
 from gpucourse.text.language import tr
 

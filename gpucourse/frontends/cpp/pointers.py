@@ -13,9 +13,9 @@ from gpucourse.frontends.cpp.arithmetic import convert, number, operate
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.items import Pointer
 from gpucourse.frontends.cpp.translator import StartAgain, Translator
+from gpucourse.simt.ir.allocations import NULL, Allocation
 from gpucourse.simt.ir.expressions import Expression
 from gpucourse.simt.ir.types import INT64, Region, Space
-from gpucourse.simt.machine.pointers import NULL, Allocation
 from gpucourse.text.language import tr
 
 OFFSET_BITS = 40  # in memory, a pointer is one number: its allocation, and then its offset

@@ -101,7 +101,7 @@ def _switch(t: Translator, node: Node) -> None:
             if len(label.children) > 2:
                 raise t.not_run(tr("ranges of cases"))
             matches = operate("==", t.line, value, number(label.children[0].number))
-            entry = t.hold(Compute(Op.SELECT, "select", select, [matches, number(at, INT32), entry], INT32, t.line))
+            entry = t.hold(Compute(Op.SELECTION, "select", select, [matches, number(at, INT32), entry], INT32, t.line))
     goes_on = Slot("whether it continues the loop", BOOL)
     t.save(goes_on, number(False, BOOL))
 

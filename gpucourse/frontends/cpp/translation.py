@@ -18,12 +18,12 @@ from gpucourse.frontends.cpp.statements import STATEMENTS
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Frame, Handlers, Knowledge, StartAgain, Translator
 from gpucourse.hardware import GPU
+from gpucourse.simt.ir.allocations import Allocation
 from gpucourse.simt.ir.expressions import Variable
 from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Function
 from gpucourse.simt.ir.types import NONE, Scalar, Type
 from gpucourse.simt.lowering.assembly import assemble
-from gpucourse.simt.machine.pointers import Allocation
 from gpucourse.simt.program import Program, round_up
 from gpucourse.simt.spellings import Spellings
 

@@ -17,11 +17,11 @@ from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.hardware import GPU
 from gpucourse.simt.errors import KernelError, Line
+from gpucourse.simt.ir.allocations import NULL, Allocation
 from gpucourse.simt.ir.expressions import Constant, Expression, Save, Variable
 from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Branch, Evaluate, Function, If, Statement, Step
 from gpucourse.simt.ir.types import Region
-from gpucourse.simt.machine.pointers import NULL, Allocation
 from gpucourse.simt.program import Declarations
 from gpucourse.text.language import later, tr
 

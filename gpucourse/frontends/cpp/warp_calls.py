@@ -55,7 +55,7 @@ def _shuffle(name: str, t: Translator, result: CType, mask: Item, item: Item, by
     if segment.constant != WARP_SIZE:
         lane = _intrinsic(t, Op.INDEX, "laneid", threads.lane_id, INT32)
         operand = t.hold(
-            compute(Op.SELECT, "lane", partial(_source_lane, name), [lane, operand, segment], INT32, t.line)
+            compute(Op.SELECTION, "lane", partial(_source_lane, name), [lane, operand, segment], INT32, t.line)
         )
         name = "from"
 
@@ -77,14 +77,14 @@ def _shuffle(name: str, t: Translator, result: CType, mask: Item, item: Item, by
 
 def _match_any(t: Translator, result: CType, mask: Item, value: Item) -> Item:
     found = _intrinsic(
-        t, Op.VOTE, "match_any", warp_ops.match_any, INT32, as_number(t, mask, INT32), as_number(t, value)
+        t, Op.VOTE_LIKE, "match_any", warp_ops.match_any, INT32, as_number(t, mask, INT32), as_number(t, value)
     )
     return convert(found, UINT32, t.line)
 
 
 def _reduce(combine: np.ufunc, t: Translator, result: CType, mask: Item, value: Item) -> Item:
     operands = as_number(t, mask, INT32), as_number(t, value)
-    return _intrinsic(t, Op.VOTE, combine.__name__, partial(warp_ops.reduce, combine), result.scalar, *operands)
+    return _intrinsic(t, Op.VOTE_LIKE, combine.__name__, partial(warp_ops.reduce, combine), result.scalar, *operands)
 
 
 def _atomic(update: atomics.Update, t: Translator, result: CType, target: Item, *operands: Item) -> Item:
@@ -98,7 +98,7 @@ def _barrier_with(combine: Callable[[Value, Value], Value]) -> Callable[..., Ite
 
 
 def _vote(name: str, decide: Callable[[Value, Value], Value], kind: Scalar = BOOL) -> Callable[..., Item]:
-    return _plain(Op.VOTE, name, partial(warp_ops.vote, decide), kind, INT32, BOOL)
+    return _plain(Op.VOTE_LIKE, name, partial(warp_ops.vote, decide), kind, INT32, BOOL)
 
 
 UPDATES: dict[str, atomics.Update] = {

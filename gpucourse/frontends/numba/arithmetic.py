@@ -45,24 +45,24 @@ class Operator(NamedTuple):
 
 
 OPERATORS: dict[type[ast.AST], Operator] = {
-    ast.Add: Operator(Op.ADD, "+", operator.add, flops=1, complex_flops=2),
-    ast.Sub: Operator(Op.ADD, "-", operator.sub, flops=1, complex_flops=2),
-    ast.Mult: Operator(Op.MULTIPLY, "*", operator.mul, flops=1, complex_flops=6),
-    ast.Div: Operator(Op.DIVIDE, "/", operator.truediv, flops=1, complex_flops=11),
-    ast.FloorDiv: Operator(Op.DIVIDE, "//", operator.floordiv, numerics.floor_divide, flops=1),
-    ast.Mod: Operator(Op.DIVIDE, "%", operator.mod, flops=1),
+    ast.Add: Operator(Op.ADD_LIKE, "+", operator.add, flops=1, complex_flops=2),
+    ast.Sub: Operator(Op.ADD_LIKE, "-", operator.sub, flops=1, complex_flops=2),
+    ast.Mult: Operator(Op.MULTIPLY_LIKE, "*", operator.mul, flops=1, complex_flops=6),
+    ast.Div: Operator(Op.DIVIDE_LIKE, "/", operator.truediv, flops=1, complex_flops=11),
+    ast.FloorDiv: Operator(Op.DIVIDE_LIKE, "//", operator.floordiv, numerics.floor_divide, flops=1),
+    ast.Mod: Operator(Op.DIVIDE_LIKE, "%", operator.mod, flops=1),
     ast.Pow: Operator(Op.POWER, "**", operator.pow, numerics.power, flops=1, complex_flops=6),
     ast.LShift: Operator(Op.BITWISE, "<<", operator.lshift, lambda value, bits: value << bits.astype(value.dtype)),
     ast.RShift: Operator(Op.BITWISE, ">>", operator.rshift, lambda value, bits: value >> bits.astype(value.dtype)),
     ast.BitAnd: Operator(Op.BITWISE, "&", operator.and_),
     ast.BitOr: Operator(Op.BITWISE, "|", operator.or_),
     ast.BitXor: Operator(Op.BITWISE, "^", operator.xor),
-    ast.Eq: Operator(Op.COMPARE, "==", operator.eq),
-    ast.NotEq: Operator(Op.COMPARE, "!=", operator.ne),
-    ast.Lt: Operator(Op.COMPARE, "<", operator.lt),
-    ast.LtE: Operator(Op.COMPARE, "<=", operator.le),
-    ast.Gt: Operator(Op.COMPARE, ">", operator.gt),
-    ast.GtE: Operator(Op.COMPARE, ">=", operator.ge),
+    ast.Eq: Operator(Op.COMPARISON, "==", operator.eq),
+    ast.NotEq: Operator(Op.COMPARISON, "!=", operator.ne),
+    ast.Lt: Operator(Op.COMPARISON, "<", operator.lt),
+    ast.LtE: Operator(Op.COMPARISON, "<=", operator.le),
+    ast.Gt: Operator(Op.COMPARISON, ">", operator.gt),
+    ast.GtE: Operator(Op.COMPARISON, ">=", operator.ge),
     ast.USub: Operator(Op.BITWISE, "neg", operator.neg),
     ast.UAdd: Operator(Op.RENAME, "pos", operator.pos),
     ast.Invert: Operator(Op.BITWISE, "~", operator.invert),
@@ -161,7 +161,7 @@ def cast(site: Site, value: Expression, kind: Type) -> Expression:
             raise site.refuse(Refusal.COMPLEX_TO_REAL, type=kind)
         if isinstance(value, Constant):
             return Constant(numerics.convert(value.value, kind.dtype), kind)
-        op = Op.RENAME if source.dtype.kind in "iub" and kind.is_integer else Op.CONVERT
+        op = Op.RENAME if source.dtype.kind in "iub" and kind.is_integer else Op.CONVERSION
         return Compute(op, "convert", numerics.converter(source.dtype, kind.dtype), [value], kind, site.line)
     return Part(value, "converted", partial(_convert_parts, value.type, kind), kind)
 

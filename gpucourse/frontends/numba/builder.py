@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gpucourse.frontends.numba.closures import NestedSource
 from gpucourse.frontends.numba.source import Source
-from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import KernelError, Line
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Function
 from gpucourse.simt.ir.types import NONE, Region, Type, as_number

@@ -82,16 +82,18 @@ def _extreme(function: Callable[..., Any], site: Site, *values: Expression) -> E
         raise wrong_types(site, kinds)
     pairwise = np.fmin if function is min else np.fmax  # on a GPU, a number beats NaN
     operands = [cast(site, value, kind) for value in values]
-    return Compute(Op.SELECT, function.__name__, lambda *numbers: reduce(pairwise, numbers), operands, kind, site.line)
+    return Compute(
+        Op.SELECTION, function.__name__, lambda *numbers: reduce(pairwise, numbers), operands, kind, site.line
+    )
 
 
 def _round(site: Site, value: Expression, digits: Expression | None = None) -> Expression:
     if digits is not None:
         kind = result_type(site, round, value, digits)
         operands = [cast(site, value, kind), cast(site, digits, INT64)]
-        return Compute(Op.CONVERT, "round", numerics.round_to_digits, operands, kind, site.line)
+        return Compute(Op.CONVERSION, "round", numerics.round_to_digits, operands, kind, site.line)
     if scalar_types(site, [value])[0].dtype.kind == "f":
-        value = Compute(Op.CONVERT, "round", np.rint, [value], value.type, site.line)
+        value = Compute(Op.CONVERSION, "round", np.rint, [value], value.type, site.line)
     return cast(site, value, INT64)
 
 

@@ -18,11 +18,12 @@ from gpucourse.frontends.numba.scope import hold
 from gpucourse.frontends.numba.sync_calls import SYNC_CALLS
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.accesses import LocalArray
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Intrinsic, Pack, Then
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import INT32, INT64, Array, Region, Scalar, Tuple, Value
 from gpucourse.simt.machine import threads
-from gpucourse.simt.program import MAX_LOCAL_BYTES, WIDEST_ELEMENT
+from gpucourse.simt.program import MAX_LOCAL_BYTES
 from gpucourse.simt.refusals import Caution, Refusal
 
 # NVIDIA's compiler does not know these when they are imported by name.
@@ -59,7 +60,7 @@ def _along_axes(names: tuple[str, ...], function: Callable[..., Value], site: Si
     if not isinstance(ndim.constant, int) or ndim.constant not in (1, 2, 3):
         raise site.refuse(Refusal.NUMBER_OF_AXES)
     axes = [
-        Compute(Op.FMA, "grid", function, [_index(site, name, axis) for name in names], INT64, site.line)
+        Compute(Op.FMA_LIKE, "grid", function, [_index(site, name, axis) for name in names], INT64, site.line)
         for axis in range(ndim.constant)
     ]
     return axes[0] if ndim.constant == 1 else Pack(axes)

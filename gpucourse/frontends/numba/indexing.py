@@ -143,8 +143,8 @@ def unravel(site: Site, k: Expression, shape: Expression) -> list[Expression]:
     """The indices of element number `k`, with the last changing fastest. Both are evaluated more than once."""
     indices = []
     for size in reversed(items(shape)[1:]):
-        indices.append(Compute(Op.DIVIDE, "%", operator.mod, [k, size], INT64, site.line))
-        k = Compute(Op.DIVIDE, "//", operator.floordiv, [k, size], INT64, site.line)
+        indices.append(Compute(Op.DIVIDE_LIKE, "%", operator.mod, [k, size], INT64, site.line))
+        k = Compute(Op.DIVIDE_LIKE, "//", operator.floordiv, [k, size], INT64, site.line)
     return [k, *reversed(indices)] if items(shape) else []
 
 

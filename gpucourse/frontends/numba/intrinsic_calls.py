@@ -20,13 +20,13 @@ ANY_INTEGER: Cases = [(Scalar(np.dtype(f"{sign}{size}")),) for sign in "iu" for 
 OPS = {
     **CHEAPER,
     **dict.fromkeys(["popc", "clz", "ffs", "brev", "abs", "neg"], Op.BITWISE),
-    **dict.fromkeys(["eq", "ne", "ge", "gt", "le", "lt"], Op.COMPARE),
-    **dict.fromkeys(["add", "sub"], Op.ADD),
-    **dict.fromkeys(["max", "min"], Op.SELECT),
-    "mul": Op.MULTIPLY,
-    "div": Op.DIVIDE,
-    "fma": Op.FMA,
-    "rint": Op.CONVERT,
+    **dict.fromkeys(["eq", "ne", "ge", "gt", "le", "lt"], Op.COMPARISON),
+    **dict.fromkeys(["add", "sub"], Op.ADD_LIKE),
+    **dict.fromkeys(["max", "min"], Op.SELECTION),
+    "mul": Op.MULTIPLY_LIKE,
+    "div": Op.DIVIDE_LIKE,
+    "fma": Op.FMA_LIKE,
+    "rint": Op.CONVERSION,
 }
 
 
@@ -49,7 +49,7 @@ def _selp(site: Site, test: Expression, a: Expression, b: Expression) -> Express
     if first != second:
         raise site.refuse(Refusal.SELP_TYPES, one=first, other=second)
     return Compute(
-        Op.SELECT, "selp", lambda *values: np.where(*values)[()], [truth(site, test), a, b], first, site.line
+        Op.SELECTION, "selp", lambda *values: np.where(*values)[()], [truth(site, test), a, b], first, site.line
     )
 
 

@@ -73,12 +73,14 @@ def _range(site: Site, given: list[Expression]) -> Iteration:
     if all(isinstance(bound.constant, int) for bound in bounds):
         length: Expression = integer(len(range(*(bound.constant for bound in bounds))))
     else:
-        save, length = hold(site, Compute(Op.ADD, "length", count_steps, [start, stop, step], INT64, site.line))
+        save, length = hold(site, Compute(Op.ADD_LIKE, "length", count_steps, [start, stop, step], INT64, site.line))
         setup.append(save)
 
     def item(k: Expression) -> Expression:
         if (start.constant, step.constant) != (0, 1):
-            k = Compute(Op.FMA, "range", lambda k, step, start: start + k * step, [k, step, start], INT64, site.line)
+            k = Compute(
+                Op.FMA_LIKE, "range", lambda k, step, start: start + k * step, [k, step, start], INT64, site.line
+            )
         return cast(site, k, given[1].type)
 
     return Iteration(setup, length, item)
@@ -106,14 +108,14 @@ def _enumerate(site: Site, inner: Iteration, first: Expression) -> Iteration:
     return Iteration(
         [*inner.setup, save],
         inner.length,
-        lambda k: Pack([Compute(Op.ADD, "+", operator.add, [start, k], INT64, site.line), inner.item(k)]),
+        lambda k: Pack([Compute(Op.ADD_LIKE, "+", operator.add, [start, k], INT64, site.line), inner.item(k)]),
     )
 
 
 def _zip(site: Site, parts: list[Iteration]) -> Iteration:
     lengths = [part.length for part in parts]
     save, length = hold(
-        site, Compute(Op.SELECT, "min", lambda *sizes: reduce(np.minimum, sizes), lengths, INT64, site.line)
+        site, Compute(Op.SELECTION, "min", lambda *sizes: reduce(np.minimum, sizes), lengths, INT64, site.line)
     )
     setup = [expression for part in parts for expression in part.setup]
     return Iteration([*setup, save], length, lambda k: Pack([part.item(k) for part in parts]))

@@ -13,7 +13,8 @@ from gpucourse.frontends.numba.signatures import pick_signature
 from gpucourse.frontends.numba.statements import compile_function
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import Capability
-from gpucourse.simt.arguments import Arguments, Placement
+from gpucourse.simt.arguments import Arguments
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Array, Record, Scalar, Tuple, Type
 from gpucourse.simt.kernel import Compiled
 from gpucourse.simt.program import Program

@@ -28,9 +28,9 @@ KEEPS_FLOAT16 = {"sin", "cos", "ceil", "floor", "sqrt", "log", "log2", "log10", 
 NO_FLOPS = {"fabs", "copysign", "isnan", "isinf", "isfinite", "nextafter", "frexp"}
 CHEAPER = {
     **dict.fromkeys(["fabs", "copysign", "isnan", "isinf", "isfinite"], Op.BITWISE),
-    **dict.fromkeys(["floor", "ceil", "trunc"], Op.CONVERT),
-    **dict.fromkeys(["degrees", "radians"], Op.MULTIPLY),
-    "sqrt": Op.SQRT,
+    **dict.fromkeys(["floor", "ceil", "trunc"], Op.CONVERSION),
+    **dict.fromkeys(["degrees", "radians"], Op.MULTIPLY_LIKE),
+    "sqrt": Op.SQRT_LIKE,
 }
 
 

@@ -131,7 +131,7 @@ def require(site: Site, test: Expression, refusal: Refusal) -> Expression:
 def repeat(site: Site, times: Expression, body: Callable[[Expression], list[Expression]]) -> Expression:
     """A loop that the source does not spell out, as in `tile[:] = 0`. It counts no steps and no branches."""
     counter = Slot("a counter", INT64)
-    test = Compute(Op.COMPARE, "<", operator.lt, [Variable(counter), times], BOOL, site.line)
+    test = Compute(Op.COMPARISON, "<", operator.lt, [Variable(counter), times], BOOL, site.line)
     return Do(
         Loop(Branch(test, site.line, "for", counted=False), [Evaluate(body(Variable(counter)))], [], counter, times)
     )

@@ -244,7 +244,7 @@ class FunctionCompiler(ExpressionCompiler):
             self._enter(head, reachable=True)
             if iteration:
                 test: Expression = Compute(
-                    Op.COMPARE, "<", operator.lt, [Variable(counter), iteration.length], BOOL, site.line
+                    Op.COMPARISON, "<", operator.lt, [Variable(counter), iteration.length], BOOL, site.line
                 )
             else:
                 assert isinstance(node, ast.While)

@@ -58,12 +58,12 @@ def _vote(
     predicate: Expression,
 ) -> Expression:
     operands = cast(site, mask, INT32), truth(site, predicate)
-    return _intrinsic(site, Op.VOTE, name, partial(warp_ops.vote, decide), result, *operands)
+    return _intrinsic(site, Op.VOTE_LIKE, name, partial(warp_ops.vote, decide), result, *operands)
 
 
 def _match(function: Callable[..., Value], result: Type, site: Site, mask: Expression, value: Expression) -> Expression:
     operands = cast(site, mask, INT32), *overloaded(site, EXCHANGEABLE, [value])
-    return _intrinsic(site, Op.VOTE, function.__name__, function, result, *operands)
+    return _intrinsic(site, Op.VOTE_LIKE, function.__name__, function, result, *operands)
 
 
 def _lower_lanes(batch: Batch, lanes: Lanes, line: Line) -> Value:

@@ -20,22 +20,22 @@ ON_TARGET = {
     name: op
     for op, names in {
         Op.MATH: "sin cos tan arcsin arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh arctanh log log2 log10",
-        Op.MULTIPLY: "deg2rad radians rad2deg degrees",
-        Op.DIVIDE: "divide",
-        Op.COMPARE: "greater greater_equal less less_equal not_equal equal isnan",
-        Op.SELECT: "maximum minimum fmax fmin",
+        Op.MULTIPLY_LIKE: "deg2rad radians rad2deg degrees",
+        Op.DIVIDE_LIKE: "divide",
+        Op.COMPARISON: "greater greater_equal less less_equal not_equal equal isnan",
+        Op.SELECTION: "maximum minimum fmax fmin",
         Op.BITWISE: "logical_and logical_or logical_xor logical_not conjugate bitwise_and bitwise_or bitwise_xor invert "
         "left_shift right_shift",
     }.items()
     for name in names.split()
 }
 OFF_TARGET = {
-    **dict.fromkeys(["add", "subtract"], Op.ADD),
-    **dict.fromkeys(["multiply", "square"], Op.MULTIPLY),
-    **dict.fromkeys(["floor_divide", "remainder", "fmod", "reciprocal"], Op.DIVIDE),
-    **dict.fromkeys(["floor", "ceil", "trunc", "rint"], Op.CONVERT),
+    **dict.fromkeys(["add", "subtract"], Op.ADD_LIKE),
+    **dict.fromkeys(["multiply", "square"], Op.MULTIPLY_LIKE),
+    **dict.fromkeys(["floor_divide", "remainder", "fmod", "reciprocal"], Op.DIVIDE_LIKE),
+    **dict.fromkeys(["floor", "ceil", "trunc", "rint"], Op.CONVERSION),
     **dict.fromkeys(["absolute", "fabs", "negative", "sign", "copysign", "isinf", "isfinite", "signbit"], Op.BITWISE),
-    "sqrt": Op.SQRT,
+    "sqrt": Op.SQRT_LIKE,
 }
 BUILT_IN = {"absolute": "abs", "power": "pow", "rint": "round"}
 
@@ -63,7 +63,7 @@ def _of_numbers(ufunc: np.ufunc, site: Site, *operands: Expression) -> Expressio
     if ufunc is np.ldexp:
         converted[1] = operands[1]
     function = in_double(ufunc) if op is Op.MATH and result.dtype.kind == "f" and ufunc is not np.ldexp else ufunc
-    flops = int(result.dtype.kind in "fc" and op not in (Op.SELECT, Op.BITWISE))
+    flops = int(result.dtype.kind in "fc" and op not in (Op.SELECTION, Op.BITWISE))
     return Compute(op, ufunc.__name__, function, converted, result, site.line, flops)
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import Allocation, Placement
 from gpucourse.simt.ir.expressions import Expression, origins
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import ADDRESS, NONE, Array, Region, Scalar, Space, Type, Value
-from gpucourse.simt.machine.pointers import Allocation
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class PickItem(Expression):
 
     def __init__(self, items: Sequence[Expression], index: Expression, name: str, line: Line) -> None:
         self.items, self.index, self.type, self.name = items, index, items[0].type, name
-        self.operation = Operation(Op.SELECT, line, "select", origins([*items, index]))
+        self.operation = Operation(Op.SELECTION, line, "select", origins([*items, index]))
         self.origin = (self.operation,)
 
 

@@ -121,5 +121,5 @@ class Choose(Expression):
 
     def __init__(self, test: Expression, if_true: Expression, if_false: Expression, line: Line) -> None:
         self.test, self.if_true, self.if_false, self.type = test, if_true, if_false, if_true.type
-        self.operation = Operation(Op.SELECT, line, "select", origins([test, if_true, if_false]))
+        self.operation = Operation(Op.SELECTION, line, "select", origins([test, if_true, if_false]))
         self.origin = (self.operation,)

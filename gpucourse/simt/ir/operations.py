@@ -29,7 +29,7 @@ class Op(StrEnum):
     GRID_SYNC = auto()
     SYNCWARP = auto()
     SHUFFLE = auto()
-    VOTE = auto()  # and match
+    VOTE_LIKE = auto()  # votes, matches and reductions
     MMA = auto()  # a warp multiplies two tiles on a tensor core
     # Where a thread is.
     ACTIVE_MASK = auto()
@@ -37,22 +37,22 @@ class Op(StrEnum):
     SETTING = auto()  # the same for the whole launch, such as blockDim.x
     # Arithmetic, by what it costs.
     RENAME = auto()  # the same bits, or a wider integer
-    ADD = auto()  # and subtract
-    MULTIPLY = auto()
-    FMA = auto()
-    DIVIDE = auto()  # and remainder
+    ADD_LIKE = auto()
+    MULTIPLY_LIKE = auto()
+    FMA_LIKE = auto()
+    DIVIDE_LIKE = auto()  # quotients and remainders
     POWER = auto()
-    SQRT = auto()
+    SQRT_LIKE = auto()
     BITWISE = auto()  # logic, shifts, signs and bit counts
-    COMPARE = auto()
-    SELECT = auto()  # and min and max
-    CONVERT = auto()  # and rounding
+    COMPARISON = auto()
+    SELECTION = auto()  # min and max too
+    CONVERSION = auto()  # rounding too
     FAST_MATH = auto()  # an approximation that is one instruction
     MATH = auto()  # any other function of the math library
 
 
 ACCESSES = frozenset({Op.LOAD, Op.STORE, Op.ATOMIC})
-WARP_MEETINGS = frozenset({Op.SYNCWARP, Op.SHUFFLE, Op.VOTE, Op.MMA})
+WARP_MEETINGS = frozenset({Op.SYNCWARP, Op.SHUFFLE, Op.VOTE_LIKE, Op.MMA})
 MEETINGS = WARP_MEETINGS | {Op.BARRIER, Op.GRID_SYNC}
 Unit = Literal["int", "fp32", "fp64"]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Region, Value
-from gpucourse.simt.program import BasicBlock, Cycle, End, Goto, Register
+from gpucourse.simt.program import BasicBlock, End, Goto, LoopInfo, Register
 
 Atom = Register | str  # a string names a constant
 
@@ -31,7 +31,7 @@ class Assignment(NamedTuple):
 
 @dataclass
 class LoopDraft:
-    cycle: Cycle
+    cycle: LoopInfo
     body: BasicBlock
     guards: int  # how many its own statements have
     bounds: tuple[Register, Register] | None  # its counter and its length, if it has them

@@ -44,7 +44,7 @@ from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.machine import addressing, threads
 from gpucourse.simt.machine.accesses import AccessSite
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
-from gpucourse.simt.program import BasicBlock, Cycle, Exit, Fork, Goto, Meet, Recurse, Register, Return, Routine
+from gpucourse.simt.program import BasicBlock, Exit, Fork, Goto, LoopInfo, Meet, Recurse, Register, Return, Routine
 
 INFIX: dict[object, str] = {
     getattr(operator, name): f"{{}} {symbol} {{}}"
@@ -170,7 +170,7 @@ class Flattener:
 
     def _loop(self, node: Loop) -> None:
         """The test is written twice, before the loop and at its foot. Lanes that `continue` then wait for the rest."""
-        drafts, cycle = self.drafts, Cycle(node.start.line, always_ends=node.counter is not None)
+        drafts, cycle = self.drafts, LoopInfo(node.start.line, always_ends=node.counter is not None)
         body, foot, otherwise, after = BasicBlock(), BasicBlock(), BasicBlock(), BasicBlock()
         counter = self._register(node.counter) if node.counter else None
         if counter is not None:
@@ -192,7 +192,7 @@ class Flattener:
             self._body(node.update)
             if drafts.current is not None:
                 if bounds:
-                    drafts.assign(counter, "{} + 1", bounds[0], kind=Op.ADD)
+                    drafts.assign(counter, "{} + 1", bounds[0], kind=Op.ADD_LIKE)
                     drafts.assign(None, "{}", bounds[1])  # keeps the length in its register
                 drafts.note(node.iteration)
                 drafts.depend(again, "", [self._test(node.branch, Fork(body, otherwise, repeats=cycle))])

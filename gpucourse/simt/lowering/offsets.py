@@ -78,7 +78,7 @@ def _size(node: Expression) -> int:
     if not isinstance(node, Compute) or not _is_integer_arithmetic(node):
         return 1
     sizes = list(map(_size, node.operands))
-    return sizes[0] * sizes[1] if node.operation.kind is Op.MULTIPLY else sum(sizes)
+    return sizes[0] * sizes[1] if node.operation.kind is Op.MULTIPLY_LIKE else sum(sizes)
 
 
 def _plus(one: Polynomial, other: Polynomial) -> Polynomial:

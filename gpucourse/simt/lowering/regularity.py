@@ -7,8 +7,8 @@ from gpucourse.simt.lowering.dataflow import depended_on, overlap
 from gpucourse.simt.lowering.drafts import Assignment, Drafts, LoopDraft
 from gpucourse.simt.program import Register, Regular
 
-ADDING = {Op.MOVE, Op.RENAME, Op.ADD}
-MONOTONIC = ADDING | {Op.MULTIPLY, Op.FMA, Op.SELECT, Op.COMPARE}
+ADDING = {Op.MOVE, Op.RENAME, Op.ADD_LIKE}
+MONOTONIC = ADDING | {Op.MULTIPLY_LIKE, Op.FMA_LIKE, Op.SELECTION, Op.COMPARISON}
 
 
 def find_regular(drafts: Drafts, written: frozenset[str]) -> None:

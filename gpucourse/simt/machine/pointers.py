@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucourse.simt.arguments import Placement
+from gpucourse.simt.ir.allocations import NULL, Allocation
 from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Space, Value
+from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.addressing import FARTHEST, NOWHERE, ZERO, as_address
 from gpucourse.simt.machine.batch import Batch
@@ -17,31 +17,14 @@ from gpucourse.simt.memory.patterns import Index
 from gpucourse.simt.sanitizer.messages import HazardText
 
 
-@dataclass(frozen=True, eq=False)
-class Allocation:
-    """With no `placement`, the launch decides: it is an argument, or the dynamic shared memory."""
-
-    number: int
-    name: str
-    space: Space
-    itemsize: int
-    placement: Placement | None = None
-    is_restricted: bool = False
-
-    @property
-    def root(self) -> str:
-        if self.space == "global":
-            return self.name
-        return f"{self.space} {self.placement.address if self.placement else 'dynamic'}"
-
-    def span(self, run: Run) -> range:
-        if self.placement or self.space == "global":
-            return (self.placement or run.arguments.placements[self.name]).span
-        start = run.program.dynamic_shared_start
-        return range(start, start + run.launch.dynamic_shared)
-
-
-NULL = Allocation(0, "nullptr", "global", 1, Placement("nullptr", 0, (0,), (1,), np.dtype(np.uint8)))
+def _span(allocation: Allocation, run: Run) -> range:
+    """The addresses that it has in this launch."""
+    if allocation.placement:
+        return allocation.placement.span
+    if allocation.space == "global":
+        return run.arguments.placements[allocation.name].span
+    start = run.program.dynamic_shared_start
+    return range(start, start + run.launch.dynamic_shared)
 
 
 class Term(NamedTuple):
@@ -142,7 +125,7 @@ class PointerFinder:
             return False
         spreads = [spread for spread in self._spreads if spread is not None]
         self._offsets = spreads[0] if len(spreads) == 1 else batch.run.patterns.sum(spreads) if spreads else ZERO
-        request, span = batch.run.patterns.request(lanes, self._offsets, self._site.size), target.span(batch.run)
+        request, span = batch.run.patterns.request(lanes, self._offsets, self._site.size), _span(target, batch.run)
         if request.spacing % self._site.alignment:
             return False
         self._start, self._low = span.start + self._tag(target), span.start + request.low
@@ -163,7 +146,7 @@ class PointerFinder:
             )
             offset = offset + total.astype(dtype).astype(np.int64) * scale
         for target in sorted(site.targets | {NULL}, key=lambda target: target.number):
-            span, own = target.span(batch.run), allocation == target.number
+            span, own = _span(target, batch.run), allocation == target.number
             outside = own & ((offset < 0) | (offset > len(span) - site.size))
             askew = own & ~outside & ((offset + span.start) % site.alignment != 0)
             if faulty := lanes.where(outside):

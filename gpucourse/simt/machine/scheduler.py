@@ -20,7 +20,7 @@ from gpucourse.simt.machine.groups import Group, merge, pack
 from gpucourse.simt.machine.loop_sampling import LoopSkipper, skipper_for
 from gpucourse.simt.machine.sync import WaitingRoom
 from gpucourse.simt.machine.termination import Deadlock, LoopWatch
-from gpucourse.simt.program import BasicBlock, Cycle, Fork, Goto, Meet, Recurse, Return, Routine
+from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, Meet, Recurse, Return, Routine
 from gpucourse.simt.refusals import Refusal
 
 DEEPEST_RECURSION = 200
@@ -34,8 +34,8 @@ class Scheduler:
         self.batch = batch
         self._ready: dict[int, list[Group]] = {}  # by the number of the block that they run next
         self._first_ready = math.inf
-        self._loops: dict[Cycle, LoopWatch] = {}
-        self._skippers: dict[Cycle, LoopSkipper | None] = {}
+        self._loops: dict[LoopInfo, LoopWatch] = {}
+        self._skippers: dict[LoopInfo, LoopSkipper | None] = {}
         self._parked: list[tuple[BasicBlock, Group, LoopWatch]] = []
         self._room = WaitingRoom(batch)
         self._returned: list[Group] = []

@@ -11,10 +11,10 @@ import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.program import WIDEST_ELEMENT
 
 TF32_BITS = np.uint32(0xFFFFE000)
 

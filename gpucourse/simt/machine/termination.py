@@ -13,7 +13,7 @@ from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
 from gpucourse.simt.memory.storage import Memory
-from gpucourse.simt.program import Cycle
+from gpucourse.simt.program import LoopInfo
 from gpucourse.simt.refusals import Refusal
 
 FIRST_LOOK = 64  # iterations. A loop that may be waiting for memory is looked at straight away.
@@ -22,7 +22,7 @@ FIRST_LOOK = 64  # iterations. A loop that may be waiting for memory is looked a
 class Deadlock(Exception):
     """Every thread of the batch that is left waits for another."""
 
-    def __init__(self, cycle: Cycle, batch: Batch, waiting: Lanes) -> None:
+    def __init__(self, cycle: LoopInfo, batch: Batch, waiting: Lanes) -> None:
         self.cycle, self.who, self.blocks = cycle, batch.name_first(waiting), batch.blocks
         self.blocks_left = int((~batch.exited).reshape(batch.blocks, -1).any(axis=1).sum())
 
@@ -30,7 +30,7 @@ class Deadlock(Exception):
 class LoopWatch:
     """Watches one run of one loop."""
 
-    def __init__(self, cycle: Cycle, batch: Batch) -> None:
+    def __init__(self, cycle: LoopInfo, batch: Batch) -> None:
         self.cycle, self._batch, self._limits = cycle, batch, batch.run.limits
         self.is_needed = not cycle.always_ends or self._limits.loop_seconds is not None
         self._started = 0.0 if self._limits.loop_seconds is None else time.monotonic()

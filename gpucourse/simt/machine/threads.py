@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
-from gpucourse.simt.arguments import Placement
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch

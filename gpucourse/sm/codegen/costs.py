@@ -5,12 +5,23 @@ from gpucourse.sm.chip import TENSOR, constant
 
 # For arithmetic on floats: the constant that says how many instructions it takes, if that is more than one.
 FLOAT_INSTRUCTIONS: dict[Op, str | None] = {
-    **dict.fromkeys([Op.ADD, Op.MULTIPLY, Op.FMA, Op.BITWISE, Op.COMPARE, Op.SELECT, Op.CONVERT, Op.FAST_MATH]),
-    **dict.fromkeys([Op.INDEX, Op.ACTIVE_MASK, Op.SHUFFLE, Op.VOTE, Op.MMA]),
-    **dict.fromkeys([Op.DIVIDE, Op.SQRT], "float_division_instructions"),
+    **dict.fromkeys(
+        [
+            Op.ADD_LIKE,
+            Op.MULTIPLY_LIKE,
+            Op.FMA_LIKE,
+            Op.BITWISE,
+            Op.COMPARISON,
+            Op.SELECTION,
+            Op.CONVERSION,
+            Op.FAST_MATH,
+        ]
+    ),
+    **dict.fromkeys([Op.INDEX, Op.ACTIVE_MASK, Op.SHUFFLE, Op.VOTE_LIKE, Op.MMA]),
+    **dict.fromkeys([Op.DIVIDE_LIKE, Op.SQRT_LIKE], "float_division_instructions"),
     **dict.fromkeys([Op.POWER, Op.MATH], "math_function_instructions"),
 }
-EXCHANGES = {Op.SHUFFLE, Op.VOTE, Op.ACTIVE_MASK, Op.MMA}
+EXCHANGES = {Op.SHUFFLE, Op.VOTE_LIKE, Op.ACTIVE_MASK, Op.MMA}
 
 
 def cost(operation: Operation, last_operand: object) -> tuple[str, int]:
@@ -22,9 +33,9 @@ def cost(operation: Operation, last_operand: object) -> tuple[str, int]:
     if op in EXCHANGES:
         return "shuffle", 1
     if unit == "int":
-        if op is not Op.DIVIDE or (isinstance(last_operand, int) and last_operand.bit_count() == 1):
+        if op is not Op.DIVIDE_LIKE or (isinstance(last_operand, int) and last_operand.bit_count() == 1):
             return unit, 1
         return unit, int(constant("constant_division_instructions" if by_constant else "integer_division_instructions"))
-    if op in (Op.CONVERT, Op.FAST_MATH):
+    if op in (Op.CONVERSION, Op.FAST_MATH):
         return "fp64" if unit == "fp64" else "special", 1
     return unit, 1 if several is None or (op is Op.POWER and by_constant) else int(constant(several))

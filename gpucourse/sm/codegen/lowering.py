@@ -254,15 +254,15 @@ class Lowering:
         return None if is_huge else simplest(terms, left.constant * right.constant)
 
     def _arithmetic(self, operation: Operation, inputs: Inputs) -> Result:
-        if operation.kind is Op.ADD and operation.name != "length":
+        if operation.kind is Op.ADD_LIKE and operation.name != "length":
             for value in inputs:
                 if value in self._products:
                     assert isinstance(value, Result)
                     if value.producers[0].kind == operation.unit:
                         fused = self._products[value] + tuple(other for other in inputs if other is not value)
-                        return self._emit(operation.unit, 1, fused, replace(operation, kind=Op.FMA))
+                        return self._emit(operation.unit, 1, fused, replace(operation, kind=Op.FMA_LIKE))
         result = self._emit(*cost(operation, inputs[-1] if inputs else None), inputs, operation)
-        if operation.kind is Op.MULTIPLY:
+        if operation.kind is Op.MULTIPLY_LIKE:
             self._products[result] = inputs
         return result
 
@@ -270,7 +270,7 @@ class Lowering:
         results = [self._worked_out(value, operation) for value in inputs if not isinstance(value, int | str)]
         producers = tuple([producer for result in results for producer in result.producers])
         behind = max([0, *(result.loads_behind for result in results)])
-        if not words and kind not in ("store", "barrier", "control") and operation.kind is not Op.COMPARE:
+        if not words and kind not in ("store", "barrier", "control") and operation.kind is not Op.COMPARISON:
             is_index = operation.unit == "int" and not behind and kind not in ("load", "atomic")
             words = 1 if is_index else -(-operation.size // 4) or max([1, *(p.words for p in producers)])
         self.pending.append(Pending(kind, slots, producers, operation, self._event, self._group, words))
@@ -281,7 +281,7 @@ class Lowering:
             return value
         if value not in self._computed:
             terms = [term for term, _ in value.terms]
-            adding = Operation(Op.ADD, operation.line, "+")
+            adding = Operation(Op.ADD_LIKE, operation.line, "+")
             self._computed[value] = self._emit("int", max(1, len(terms) - 1), terms, adding)
         result = self._computed[value]
         assert isinstance(result, Result)

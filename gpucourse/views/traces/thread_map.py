@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpucourse.simt import Trace
-from gpucourse.simt.arguments import Placement
+from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.operations import Op
 from gpucourse.text.language import joined, later, tr
 from gpucourse.text.spelling import commas, counted
