@@ -74,6 +74,8 @@ def as_an_int(found: Any, expected: int, arguments: tuple[Any, ...] = ()) -> str
 
 
 def _mismatch(found: Any, expected: Any, path: str) -> Mismatch | None:
+    if _is_a_record(found) and _is_a_record(expected) and type(found).__name__ != type(expected).__name__:
+        return Mismatch(path, found, expected)
     found, expected = _plain(found), _plain(expected)
     if _is_number(expected):
         is_same = _is_number(found) and same_number(found, expected)
@@ -106,14 +108,14 @@ def _plain(value: Any) -> Any:
         return list(value)
     if isinstance(value, Enum):
         return value.value
-    # The student's class and the instructor's are two classes, even when one cell defined both.
-    if is_dataclass(value) or isinstance(value, SimpleNamespace) or _is_of_the_notebook(value):
-        return fields_of(value)
-    return value
+    return fields_of(value) if _is_a_record(value) else value
 
 
-def _is_of_the_notebook(value: object) -> bool:
-    return type(value).__module__ == "__main__" and not isinstance(value, (Mapping, Set, str, Complex, *SEQUENCES))
+def _is_a_record(value: object) -> bool:
+    """Such an object is compared by its class's name and its fields. Its own `==` may be the student's."""
+    if isinstance(value, (Mapping, Set, str, Complex, Enum, *SEQUENCES)):
+        return False
+    return is_dataclass(value) or isinstance(value, SimpleNamespace) or type(value).__module__ == "__main__"
 
 
 def fields_of(value: object) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def _confinement(notebook: Path) -> Method:
     if not (fault := probe.fault_of("landlock", [notebook])):
         return "landlock"
     if os.getuid() == 0:
-        notebook.parent.chmod(0o700)
+        Path(notebook.parts[0]).chmod(0o700)  # the folder with all that the instructor uploaded
         if not (fault := probe.fault_of("another user", [notebook])):
             return "another user"
     raise SystemExit(joined([tr("Grading runs other people's code, and cannot confine it."), fault]))

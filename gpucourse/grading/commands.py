@@ -21,7 +21,7 @@ from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.handins import Pile, Sorter, homework_sorter
 from gpucourse.grading.intake.students import Student
 from gpucourse.grading.marks import Outline
-from gpucourse.grading.notebook_files import share_an_exercise
+from gpucourse.grading.notebook_files import is_spare, share_an_exercise
 from gpucourse.grading.reporting import feedback, filling, reports, scores, sheet
 from gpucourse.grading.running import probe
 from gpucourse.grading.running.batch import Batch, Feedback, Graded
@@ -44,6 +44,8 @@ def assign(options: argparse.Namespace) -> None:
     if options.gradescope and autograder.exists() and not gradescope.is_ours(autograder):
         raise _not_ours(autograder)
     assignment = assignments.tried(options.notebook)
+    with Batch(options.notebook, Conditions("none"), jobs=1) as batch:  # the instructor's own code
+        batch.outline()
     copy = releasing.student_copy(assignment)
     for doubt in doubts_about(assignment):
         print(tr("Warning: {doubt}", doubt=doubt))
@@ -149,7 +151,7 @@ def _ways_on() -> str:
 
 
 def _is_one_learners(pile: Pile) -> bool:
-    originals = [hand_in for hand_in in pile.hand_ins if "-Copy" not in hand_in.name]  # as JupyterLab names a duplicate
+    originals = [hand_in for hand_in in pile.hand_ins if not is_spare(hand_in.name)]
     has_repeats = share_an_exercise([task.id for task in hand_in.notebook.tasks] for hand_in in originals)
     return not has_repeats and not any(owner.student.system for owner in pile.owners.values())
 

@@ -16,7 +16,7 @@ class Task(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """What the grader knows of a homework. The solutions and the cases stay with the judge.
+    """What the grader knows of a homework. The cases stay with the judge.
 
     `handouts` are the files that students are given, and `secrets` the others that it read: all from its `folder`.
     """
@@ -26,11 +26,13 @@ class Outline(NamedTuple):
     folder: str
     handouts: tuple[str, ...]
     secrets: tuple[str, ...]
+    solved: tuple[str, ...]  # the code cells with the instructor's solutions, and no hidden test
+    computed: tuple[str, ...]  # the exercises whose answer is code, and not a number
 
     @classmethod
     def from_json(cls, parts: list[Any]) -> "Outline":
-        tasks, given, folder, handouts, secrets = parts
-        return cls(tuple(Task(*task) for task in tasks), tuple(given), folder, tuple(handouts), tuple(secrets))
+        tasks, *others = (tuple(part) if isinstance(part, list) else part for part in parts)
+        return cls._make([tuple(Task(*task) for task in tasks), *others])
 
     @property
     def points(self) -> float:

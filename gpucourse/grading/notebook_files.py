@@ -31,6 +31,11 @@ def is_notebook(name: str) -> bool:
     return bool(NOTEBOOK.search(name)) and not BACKUP.search(name)
 
 
+def is_spare(name: str) -> bool:
+    """By the name that JupyterLab gives a duplicate or a new notebook. Neither is a second student's."""
+    return bool(re.search(r"(-Copy\d+|(^|/)Untitled\d*)\.ipynb$", name))
+
+
 def is_hidden(name: str) -> bool:
     """This covers Jupyter's checkpoints, virtual environments and macOS's shadow files."""
     return any(re.match(r"\.[^.]|__MACOSX$", part) for part in name.split("/"))

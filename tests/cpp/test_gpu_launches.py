@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 from gpucourse import KernelError, cpp
-from gpucourse.frontends.cpp import kernels
 from gpucourse.frontends.cpp.device_code import device_code
 from gpucourse.frontends.cpp.nvrtc import Binary
-from gpucourse.runtime import gpu_launches
+from gpucourse.runtime import cpp_kernels, gpu_launches
 from gpucourse.runtime.backend import Backend, ImportedTooEarly
 
 Result = IntEnum("Result", {"CUDA_SUCCESS": 0, "CUDA_ERROR_LAUNCH_FAILED": 719})
@@ -75,8 +74,8 @@ class Driver:
 @pytest.fixture
 def driver(monkeypatch):
     driver = Driver()
-    monkeypatch.setattr(kernels, "which_backend", lambda: Backend("gpu", "a stand-in"))
-    monkeypatch.setattr(kernels, "compile_cpp", driver.compile)
+    monkeypatch.setattr(cpp_kernels, "which_backend", lambda: Backend("gpu", "a stand-in"))
+    monkeypatch.setattr(cpp_kernels, "compile_cpp", driver.compile)
     monkeypatch.setattr(gpu_launches, "current_context", lambda: ("context", (8, 6)))
     monkeypatch.setattr(gpu_launches, "nvidia", lambda module: driver)
     return driver
@@ -136,7 +135,7 @@ def test_it_runs_on_the_engine_if_numba_was_imported_too_early(monkeypatch):
     def too_early():
         raise ImportedTooEarly
 
-    monkeypatch.setattr(kernels, "which_backend", too_early)
+    monkeypatch.setattr(cpp_kernels, "which_backend", too_early)
     cpp(SCALE)[1, 1](a := np.ones(1, np.float32), a, 3)
     assert a[0] == 3
 
@@ -150,5 +149,5 @@ def test_the_compiler_gets_only_what_the_kernel_needs_on_its_own_lines():
         "int main() { std::vector<int> v; }",
         "__global__ void k(int* a) { *a = CALL; }",
     ]
-    kept = device_code(cpp("\n".join(lines))._unit((8, 0)), ["k"]).text.decode()
+    kept = device_code(cpp("\n".join(lines)).unit((8, 0)), ["k"]).text.decode()
     assert [line.strip() for line in kept.split("\n")] == ["", "", lines[2], lines[3], "", lines[5]]

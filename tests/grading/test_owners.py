@@ -76,6 +76,11 @@ def test_a_folder_is_a_student_unless_it_has_an_exercise_twice_or_the_gradebook_
     assert students(mixed, book=True) == ["1/Ann Ames", "1/hw_2025002", "2/Bo Berg"]
 
 
+def test_a_file_that_cannot_be_read_is_not_taken_for_a_neighbours_but_a_duplicate_is():
+    files = {"late/su.ipynb": ONE, "late/al.ipynb": ONE[:9], "gus/hw.ipynb": ONE, "gus/hw-Copy1.ipynb": ONE}
+    assert students(files) == ["gus", "gus", "late/su"]
+
+
 def test_an_ambiguous_pair_is_asked_about_and_each_answer_settles_it():
     files = all_of("amesann_1_101_first", "amesann_1_102_second")
     with pytest.raises(ValueError, match=r"one student's\? .*--gradebook.*--names canvas.*--names files"):

@@ -1,6 +1,6 @@
 """A right answer earns its marks, however it is written and wherever it is kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from decimal import Decimal
 from fractions import Fraction
 
@@ -10,7 +10,7 @@ import pytest
 from exercises.answering import answer_in, edited
 from exercises.cpp_answers import CPP
 from exercises.wrong_answers import WRONG
-from grading.classroom import notebook, reasons, totals, write, zipped
+from grading.classroom import notebook, reasons, run, totals, write, zipped
 from support import run_cell
 
 from gpucourse.exercises.calling import AnswerFailed
@@ -23,8 +23,8 @@ from gpucourse.grading.running.kernels import unpack_kernel
 
 def across(answer):
     """As the judge gets it."""
-    offer = Offer()
-    return Receiver(offer.call).read(offer.of(answer))
+    offer = Offer({})
+    return Receiver(offer.call, {}).read(offer.of(answer))
 
 
 @dataclass
@@ -84,6 +84,7 @@ def test_results_with_one_meaning_are_equal(found, expected):
         (np.ones((2, 1)), np.ones(2)),
         ({"a": 1, "b": 2}, {"a": 1}),
         (Point(1, [2]), Point(1, [3])),
+        (make_dataclass("Other", ["x", "y"])(1, [2]), Point(1, [2])),
         ([1.00000001], [1.0]),
     ],
     ids=repr,
@@ -187,6 +188,10 @@ DOWNLOAD = {
     "plain_1_102_helpers.py": HELPERS,
     "again_2_103_hw-1.ipynb": IMPORTS,
     "again_2_104_helpers-1.py": HELPERS,
+    "twice_7_109_hw.ipynb": IMPORTS,
+    "twice_7_110_helpers.py": "",
+    "twice_7_120_hw-1.ipynb": IMPORTS,
+    "twice_7_121_helpers (1)-2.py": HELPERS,
     "written_3_105_hw.ipynb": notebook(f"%%writefile helpers.py\n{HELPERS}", "from helpers import *\n't-big'"),
     "forgot_4_106_hw.ipynb": IMPORTS,
     "indirect_5_107_hw.ipynb": notebook("import helpers", "def is_big(n):\n    return helpers.is_big(n)"),
@@ -199,7 +204,7 @@ def test_an_answer_may_be_in_the_students_own_module(tmp_path, is_unpacked):
     files = {f"in/{name}": text for name, text in DOWNLOAD.items()} if is_unpacked else {"in/a.zip": zipped(DOWNLOAD)}
     write(tmp_path, files | {"set.ipynb": HOMEWORK, "data/limit.txt": "5"})
     assert totals(tmp_path, "in", "--assignment", "set.ipynb") == {
-        **dict.fromkeys(["plain (1)", "again (2)", "written (3)"], "3"),
+        **dict.fromkeys(["plain (1)", "again (2)", "written (3)", "twice (7)"], "3"),
         **{"forgot (4)": "0", "indirect (5)": "0", "header (6)": "2"},
     }
     told = [name for name, reason in reasons(tmp_path).items() if "No module named 'helpers'" in reason]
@@ -215,3 +220,33 @@ def test_a_stray_lesson_does_not_change_what_the_marks_are_out_of(tmp_path):
         totals(tmp_path, *options)
     totals(tmp_path, *options, "--lessons", "1")
     assert (tmp_path / "book.graded.csv").read_text() == book.format(25)
+
+
+def solved(name, parameters, body, case, options=""):
+    return [
+        f"def {name}({parameters}):\n    ### BEGIN SOLUTION\n    return {body}\n    ### END SOLUTION",
+        f"@function_exercise('t-{name}', answer='{name}'{options})\ndef cases(rng):\n    {case}",
+    ]
+
+
+def test_the_notebooks_classes_and_data_are_the_same_on_both_sides(tmp_path):
+    homework = notebook(
+        f"{TOP}\nimport dataclasses, enum, pathlib\nUnit = enum.Enum('Unit', 'MEMORY ALU', module='__main__')",
+        "@dataclasses.dataclass\nclass Load:\n    n: int\n    def twice(self):\n        return 2 * self.n",
+        *solved("cost", "unit, load", "{Unit.ALU: 1}[unit] * (load == Load(1))", "yield (Unit.ALU, Load(1)), 1"),
+        "def by_method(found, right, arguments):\n"
+        "    return None if found[0].twice() == right and found[1] is Unit.ALU else 'no'",
+        *solved("make", "n", "Load(n), Unit.ALU", "yield (3,), 6", ", compare=by_method"),
+        "md:The number is in ../data/above.txt.",
+        *solved("above", "", "int(open('../data/above.txt').read())", "yield (), 5"),
+        *solved("total", "", "sum(int(p.read_text()) for p in pathlib.Path('d').glob('*'))", "yield (), 3"),
+    )
+    data = {"data/above.txt": "5", "hw/d/a": "1", "hw/d/b": "2"}
+    write(tmp_path, {"hw/set.ipynb": homework, "in/ann.ipynb": homework} | data)
+    assert totals(tmp_path, "in", "--assignment", "hw/set.ipynb") == {"ann": "4"}
+
+
+def test_a_homework_that_no_hand_in_could_pass_is_refused(tmp_path):
+    case = "### BEGIN HIDDEN TESTS\n    yield ('secret.txt',), '7'\n    ### END HIDDEN TESTS"
+    write(tmp_path, {"set.ipynb": notebook(TOP, *solved("read", "name", "open(name).read()", case)), "secret.txt": "7"})
+    assert "fails t-read when it is handed in" in run(tmp_path, "assign", "set.ipynb", status=1)

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any
 from gpucourse.exercises import registry
 from gpucourse.exercises.checker import judged
 from gpucourse.exercises.exercise import Exercise
-from gpucourse.exercises.plain_judges import NumberJudge
+from gpucourse.exercises.plain_judges import FunctionJudge, NumberJudge
 from gpucourse.exercises.results import NOT_CHECKED
 from gpucourse.grading.cells import defines, described, python_of, run_cell
 from gpucourse.grading.homework import markers
@@ -57,10 +57,17 @@ class Assignment:
     def outline(self) -> Outline:
         tasks = tuple(Task(e.id, e.answer, e.starter, e.points) for e in self.exercises.values())
         handouts, secrets = (
-            tuple(file.relative_to(self.path.parent).as_posix() for file in files)
+            tuple(Path(os.path.relpath(file, self.path.parent)).as_posix() for file in files)
             for files in (self.handouts, self.secrets)
         )
-        return Outline(tasks, self.given, str(self.path.parent), handouts, secrets)
+        return Outline(tasks, self.given, str(self.path.parent), handouts, secrets, self._solved(), self._computed())
+
+    def _solved(self) -> tuple[str, ...]:
+        sources = [cell.source for cell in cells_of(self.path) if cell.is_code]
+        return tuple(map(markers.without_hidden_tests, sources))
+
+    def _computed(self) -> tuple[str, ...]:
+        return tuple(id for id, exercise in self.exercises.items() if not isinstance(exercise.judge, NumberJudge))
 
 
 def tried(path: Path) -> Assignment:
@@ -73,8 +80,9 @@ def tried(path: Path) -> Assignment:
     finally:
         if chosen is None:
             del os.environ["GPUCOURSE_BACKEND"]
-    for exercise in assignment.exercises.values():
-        _require_solution_passes(exercise, assignment.names)
+    with _running_beside(assignment.path):
+        for exercise in assignment.exercises.values():
+            _require_solution_passes(exercise, assignment.names)
     return assignment
 
 
@@ -104,9 +112,22 @@ def load(path: Path) -> Assignment:
         id: replace(e, judge=copy.exercises[id].judge if id in copy.exercises else lambda answer, rng: NOT_CHECKED)
         for id, e in exercises.items()
     }
-    companions = tuple(sorted(whole.files - {path}))
-    handouts = tuple(file for file in companions if file in copy.files or _is_named(file, "\n".join(texts.values())))
+    for_visible_cases = _files_that_solutions_read(path, released.values(), whole.names)
+    for_any_case = _files_that_solutions_read(path, exercises.values(), whole.names)
+    companions = tuple(sorted((whole.files | for_any_case | for_visible_cases) - {path}))
+    needed = copy.files | for_visible_cases
+    handouts = tuple(file for file in companions if file in needed or _is_named(file, "\n".join(texts.values())))
     return Assignment(path, exercises, whole.names, companions, given, released, copy.names, handouts)
+
+
+def _files_that_solutions_read(path: Path, exercises: Iterable[Exercise], names: Mapping[str, Any]) -> set[Path]:
+    """When they are called. A student's function will need the same data, but not the instructor's modules."""
+    with _running_beside(path) as run:
+        for exercise in exercises:
+            if isinstance(exercise.judge, FunctionJudge):
+                with contextlib.suppress(Exception):
+                    exercise.judge(names[exercise.answer], exercise.inputs())
+    return {file for file in run.files if file.suffix != ".py"}
 
 
 def _is_named(file: Path, text: str) -> bool:

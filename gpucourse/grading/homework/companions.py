@@ -26,8 +26,10 @@ def files_read_in(folder: Path) -> Iterator[set[Path]]:
         is_listening = False
     imported = [_file_of(sys.modules[name]) for name in set(sys.modules) - earlier]
     installed = [Path(sys.prefix), Path(__file__).parents[2]]
-    for file in {Path(os.path.normpath(folder / name)) for name in [*opened, *imported]}:
-        is_own = file.is_relative_to(folder) and not any(map(file.is_relative_to, installed))
+    for name in {*opened, *imported}:
+        file = Path(os.path.normpath(folder / name))
+        is_near = file.is_relative_to(folder) or not Path(name).is_absolute()  # such as ../data/x.npy
+        is_own = is_near and not any(map(file.is_relative_to, installed))
         if is_own and file.suffix != ".pyc" and file.is_file():
             found.add(file)
 

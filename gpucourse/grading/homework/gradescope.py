@@ -1,6 +1,7 @@
 """`assign --gradescope`: an autograder that carries this package, since no index has it."""
 
 import io
+import os
 import re
 import shlex
 import sys
@@ -41,8 +42,11 @@ exec environment/bin/python -m gpucourse.grading.autograder {notebook} \\
 
 
 def autograder_zip(assignment: Assignment, shows_hidden: bool) -> bytes:
+    own = [assignment.path, *assignment.companions]
+    top = os.path.commonpath([file.parent for file in own])
+    names = {file: f"homework/{file.relative_to(top).as_posix()}" for file in own}
     fields = {
-        "notebook": shlex.quote(f"homework/{assignment.path.name}"),
+        "notebook": shlex.quote(names[assignment.path]),
         "python": "{}.{}".format(*sys.version_info),
         "variable": VARIABLE,
         "language": language(),
@@ -50,8 +54,7 @@ def autograder_zip(assignment: Assignment, shows_hidden: bool) -> bytes:
     }
     scripts = {"setup.sh": SETUP.format(**fields).encode(), "run_autograder": RUN.format(**fields).encode()}
     contents = scripts | {"requirements.txt": "".join(_requirements()).encode()}
-    for file in (assignment.path, *assignment.companions):
-        contents[f"homework/{file.relative_to(assignment.path.parent).as_posix()}"] = file.read_bytes()
+    contents |= {name: file.read_bytes() for file, name in names.items()}
     for package in ("gpucourse", "gpucourse.data"):  # in a clone, the data lie outside the package's folder
         contents.update(_contents(files(package), package.replace(".", "/")))
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:

@@ -77,21 +77,50 @@ def regions_of(source: str, cell: int) -> list[Region]:
 
 def released(source: str, cell: int, is_code: bool, answers: Collection[str] = ()) -> str:
     """With a stub for each solution, and nothing for each hidden test. `answers` are names that must stay defined."""
-    lines, yours, more = source.split("\n"), tr("your code here"), tr("more is checked when you hand in")
-    for is_solution, span in reversed(regions_of(source, cell)):
-        inside = lines[span.start + 1 : span.stop - 1]
-        first = next((line for line in inside if line.strip()), lines[span.start])
-        indent = first[: len(first) - len(first.lstrip())]
-        if not is_code:
-            stub = [tr("*Your answer here.*")] * is_solution
-        elif source.lstrip().startswith("%%cpp"):
-            stub = [f"{indent}// {yours}"] * is_solution
-        elif is_solution:
-            stub = [f"{indent}{start}...  # {yours}" for start in _beginnings(inside, () if indent else answers)]
-        else:
-            stub = [f"{indent}...  # {more}"] * _is_a_whole_body(lines, span)
-        lines[span.start : span.stop] = stub
+    lines = source.split("\n")
+    for region in reversed(regions_of(source, cell)):
+        stub = (
+            _solution_stub(lines, region.lines, is_code, answers)
+            if region.is_solution
+            else _test_stub(lines, region.lines, is_code)
+        )
+        lines[region.lines.start : region.lines.stop] = stub
     return "\n".join(lines).strip("\n")
+
+
+def without_hidden_tests(source: str) -> str:
+    """A code cell as a student with the instructor's own solutions would have it."""
+    lines = source.split("\n")
+    for region in reversed(regions_of(source, 0)):
+        if not region.is_solution:
+            lines[region.lines.start : region.lines.stop] = _test_stub(lines, region.lines, is_code=True)
+    return "\n".join(lines)
+
+
+def _solution_stub(lines: list[str], span: range, is_code: bool, answers: Collection[str]) -> list[str]:
+    if not is_code:
+        return [tr("*Your answer here.*")]
+    indent, yours = _indent_of(lines, span), tr("your code here")
+    if _is_cpp(lines):
+        return [f"{indent}// {yours}"]
+    inside = lines[span.start + 1 : span.stop - 1]
+    return [f"{indent}{start}...  # {yours}" for start in _beginnings(inside, () if indent else answers)]
+
+
+def _test_stub(lines: list[str], span: range, is_code: bool) -> list[str]:
+    if not is_code or _is_cpp(lines) or not _is_a_whole_body(lines, span):
+        return []
+    more = tr("more is checked when you hand in")
+    return [f"{_indent_of(lines, span)}...  # {more}"]
+
+
+def _is_cpp(lines: list[str]) -> bool:
+    return "\n".join(lines).lstrip().startswith("%%cpp")
+
+
+def _indent_of(lines: list[str], span: range) -> str:
+    first = next((line for line in lines[span.start + 1 : span.stop - 1] if line.strip()), lines[span.start])
+    return first.removesuffix(first.lstrip())
 
 
 def _beginnings(inside: list[str], answers: Collection[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Make a hand-in of each notebook: its code, its student, and the only files that it may read."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,11 +22,15 @@ from gpucourse.grading.notebook_files import (
     MAX_MEGABYTES,
     Unreadable,
     is_notebook,
+    is_spare,
     share_an_exercise,
 )
 from gpucourse.text.language import tr
 
-COPY_NUMBER = re.compile(r"(-\d+| ?\(\d+\))(?=\.\w+$)")  # as Canvas and browsers add to a name that they have seen
+INDEX = "00"  # it has no exercise, but a student has only one
+SOURCES = (".py", ".cu", ".cuh", ".h")
+# What Canvas and browsers add to a name that they have seen.
+COPY_NUMBER = re.compile(r"(-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|-\d+| ?\(\d+\))+(?=\.\w+$)")
 Files = dict[PurePosixPath, Path]  # each by the name that it has in a hand-in's own folder
 
 
@@ -60,7 +65,7 @@ class Sorter:
 
     def pile(self) -> Pile:
         read, refused = self._read_all()
-        exercises = {name: [task.id for task in notebook.tasks] for name, notebook in read.items()}
+        exercises = {name: [task.id for task in notebook.tasks] or [INDEX] for name, notebook in read.items()}
         exercises |= {row.file: [] for row in refused}
         owners = owners_of(self.listing, exercises, self.book, self.naming)
         by_student = defaultdict(list)
@@ -107,7 +112,7 @@ class Sorter:
         files = {folder / handout: path for handout, path in self.handouts.items()}
         if len(own) == 1 and not owners[name].student.system and not owners[name].student.inner_names:
             files = self._loose_files(name, notebook, owners) | files
-        return HandIn(name, notebook, folder, files | _under_own_names(name, own, owners))
+        return nested_hand_in(name, notebook, folder, files | _under_own_names(name, own, owners))
 
     def _loose_files(self, name: str, notebook: Notebook, owners: Mapping[str, Owner]) -> Files:
         """For a notebook with no folder of its own: those beside it that it names, unless they may be a classmate's."""
@@ -128,7 +133,7 @@ class Sorter:
             raise Unreadable(
                 tr(
                     "It uses {file}, which lies among several students' notebooks, and so may be anyone's. Put this "
-                    "student's files in a folder of their own.",
+                    "student's files in a folder of their own, with only one notebook for each exercise.",
                     file=next(iter(used)),
                 )
             )
@@ -137,10 +142,18 @@ class Sorter:
     def _is_shared(self, beside: Mapping[PurePosixPath, File]) -> bool:
         exercises = []
         for own_name, file in beside.items():
-            if file.path and is_notebook(file.name) and len(own_name.parts) == 1:
+            if file.path and is_notebook(file.name) and len(own_name.parts) == 1 and not is_spare(file.name):
                 with suppress(Unreadable):
                     exercises.append([task.id for task in self.read(file.path).tasks])
         return share_an_exercise(exercises)
+
+
+def nested_hand_in(name: str, notebook: Notebook, folder: PurePosixPath, files: Files) -> HandIn:
+    """Deep enough in its scratch folder for a handout such as ../data/x.npy to lie inside that."""
+    depth = max((own_name.parts.count("..") for own_name in files), default=0)
+    top = PurePosixPath(*["homework"] * depth)
+    nested = {PurePosixPath(posixpath.normpath(top / own_name)): path for own_name, path in files.items()}
+    return HandIn(name, notebook, top / folder, nested)
 
 
 def homework_sorter(listing: Listing, outline: Outline) -> Sorter:
@@ -156,7 +169,7 @@ def _named_in(code: str, files: Files) -> Files:
     found: Files = {}
     while new := {name: path for name, path in waiting.items() if name not in found and _names(code, name)}:
         found |= new
-        sources = [path for name, path in new.items() if name.suffix in (".py", ".cu", ".cuh", ".h")]
+        sources = [path for name, path in new.items() if name.suffix in SOURCES]
         code = "\n".join(path.read_text("utf-8", "replace") for path in sources)
     return found
 
@@ -175,8 +188,11 @@ def _under_own_names(notebook: str, own: Sequence[File], owners: Mapping[str, Ow
         if path and _is_small(path):
             owner = owners[name]
             is_beside = PurePosixPath(name).parent == PurePosixPath(notebook).parent
+            closeness = -abs(owner.attachment - owners[notebook].attachment), owner.attachment
             for own_name in {owner.own_name, COPY_NUMBER.sub("", owner.own_name)}:
-                candidates.append(((is_beside, own_name == owner.own_name, owner.attachment), own_name, path))
+                # data.npy and data-1.npy may be two files, but nobody names a module helpers-1.py.
+                is_its_name = own_name == owner.own_name or own_name.endswith(SOURCES)
+                candidates.append(((is_beside, is_its_name, closeness, own_name == owner.own_name), own_name, path))
     return {PurePosixPath(own_name): path for _, own_name, path in sorted(candidates) if _stays_inside(own_name)}
 
 

@@ -10,7 +10,7 @@ from gpucourse.grading.intake.canvas_names import CanvasNames
 from gpucourse.grading.intake.collecting import Listing
 from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.students import Owner, Student, rows_named_in
-from gpucourse.grading.notebook_files import NOTEBOOK, share_an_exercise
+from gpucourse.grading.notebook_files import NOTEBOOK, is_spare, share_an_exercise
 
 Naming = Literal["canvas", "files", "one student"]  # where it is known who named the files
 Steps = tuple[str, ...]
@@ -64,7 +64,7 @@ def _by_folder(
     students = {}
     for folder, work in work_in.items():
         inner = tuple(sorted({_label(step) for name in work for step in steps[name][len(folder) :]}))
-        if _is_one_student(_label(folder[-1]), inner, [exercises[name] for name in work], book):
+        if _is_one_student(_label(folder[-1]), inner, [exercises[name] for name in work if not is_spare(name)], book):
             students[folder] = inner
     homes = {
         name: next((own[:depth] for depth in range(len(own)) if own[:depth] in students), own)
@@ -97,4 +97,5 @@ def _is_one_student(
             return True
         if by_contents:
             return False  # the folder is the instructor's, and the student is further in
-    return not share_an_exercise(exercises)
+    # A file that cannot be read may be anyone's answer to anything.
+    return len(exercises) < 2 or (all(exercises) and not share_an_exercise(exercises))

@@ -1,7 +1,9 @@
 """How an answer crosses from the hand-in to the judge: a kernel or a value as data, and a function as a number to call."""
 
+import io
 import json
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cloudpickle
@@ -21,8 +23,9 @@ Ask = Callable[[bytes], bytes]  # sends a call to the hand-in, and returns its r
 class Offer(Packer):
     """The hand-in's side."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: Mapping[str, object]) -> None:
         super().__init__()
+        self._names = names
         self._functions: list[object] = []
 
     def of(self, answer: object) -> bytes:
@@ -34,7 +37,7 @@ class Offer(Packer):
         """The request is the judge's, so it may be a pickle."""
 
         def called() -> object:
-            number, caller, arguments = cloudpickle.loads(request)
+            number, caller, arguments = _ArgumentUnpickler(request, self._names).load()
             return caller(self._functions[number], *arguments)
 
         return self._reply(called)
@@ -56,6 +59,25 @@ class Offer(Packer):
         return super().pack_other(value)
 
 
+class _ArgumentPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A class that the notebook defines goes by its name, so that the hand-in finds an argument to be of its own class."""
+
+    def persistent_id(self, value: object) -> tuple[str, bytes] | None:
+        if isinstance(value, type) and value.__module__ == "__main__":
+            return value.__qualname__, cloudpickle.dumps(value)
+        return None
+
+
+class _ArgumentUnpickler(pickle.Unpickler):
+    def __init__(self, request: bytes, names: Mapping[str, object]) -> None:
+        super().__init__(io.BytesIO(request))
+        self._names = names
+
+    def persistent_load(self, reference: tuple[str, bytes]) -> object:
+        name, judges_class = reference
+        return self._names[name] if isinstance(self._names.get(name), type) else pickle.loads(judges_class)
+
+
 def raised(error: BaseException) -> str:
     return make_finding(tr("Trying the answer raised {error}", error=described(error)), "raised", {})
 
@@ -67,7 +89,8 @@ def _failure(message: str) -> bytes:
 class Receiver(Unpacker):
     """The judge's side."""
 
-    def __init__(self, ask: Ask) -> None:
+    def __init__(self, ask: Ask, names: Mapping[str, object]) -> None:
+        super().__init__(names)
         self._ask = ask
 
     def read(self, reply: bytes) -> Any:
@@ -79,7 +102,8 @@ class Receiver(Unpacker):
         raise ValueError("not an answer")
 
     def call(self, number: int, caller: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
-        return self.read(self._ask(cloudpickle.dumps((number, caller, arguments))))
+        _ArgumentPickler(request := io.BytesIO()).dump((number, caller, arguments))
+        return self.read(self._ask(request.getvalue()))
 
     def unpack_other(self, packed: Packed) -> Any:
         match packed:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from queue import LifoQueue
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from gpucourse.course.workbook import code_of, find_lesson
 from gpucourse.grading.cells import described
-from gpucourse.grading.intake.handins import HandIn
+from gpucourse.grading.intake.handins import HandIn, nested_hand_in
+from gpucourse.grading.intake.notebooks import Notebook
 from gpucourse.grading.marks import INTERRUPTED, Outline, Row, trouble
 from gpucourse.grading.running.given_code import Given
 from gpucourse.grading.running.processes import Conditions, Ended
@@ -60,7 +61,26 @@ class Batch:
             self._outline = self._judges[0].outline() if self._assignment else None
         except Ended as ended:
             raise ValueError(joined([tr("{file} did not finish.", file=self._assignment), str(ended)])) from None
+        if self._outline:
+            self._require_solutions_pass(self._outline)
         return self._outline
+
+    def _require_solutions_pass(self, outline: Outline) -> None:
+        """Handed in as a student's would be. If they fail then, so would every right answer."""
+        modules = [name for name in outline.secrets if name.endswith(".py")]  # a solution may be kept in one
+        files = {PurePosixPath(name): Path(outline.folder, name) for name in [*outline.handouts, *modules]}
+        tasks = tuple(task for task in outline.tasks if task.id in outline.computed)
+        hand_in = nested_hand_in("", Notebook(outline.solved, "", tasks), PurePosixPath(), files)
+        for row in self._grade(hand_in, "none", self._judges[0]).rows:
+            if row.exercise and row.status != "passed":
+                raise ValueError(
+                    tr(
+                        "Your own solution fails {id} when it is handed in. {reason} A hand-in has only the code and the "
+                        "files that the students' copy has or names. Give it what it needs there, or in the case's arguments.",
+                        id=row.exercise,
+                        reason=row.reason,
+                    )
+                )
 
     def share_time_among(self, count: int) -> None:
         """Make the limit for one notebook that of so many together."""

@@ -167,7 +167,7 @@ class Notebook:
         self._helpers[task] = helpers_of(self._answers[task], self._names)
         if not self._may("answer", task.id, cell, self._why_undefined(list(self._helpers[task]))):
             return
-        offer = Offer()
+        offer = Offer(self._names)
         with in_the_graders_language():
             self._channel.send("reply", payload=offer.of(self._answers[task]))
             while (request := self._channel.receive()) is not None:

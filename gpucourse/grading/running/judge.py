@@ -35,8 +35,9 @@ def serve(channel: Channel) -> None:
     except ValueError as error:
         channel.send("refused", str(error))
         return
+    outline = assignment.outline() if assignment else None
     channel.confine()
-    channel.send("ready", assignment and assignment.outline())
+    channel.send("ready", outline)
     Judge(channel, assignment).serve()
 
 
@@ -63,10 +64,15 @@ class Judge:
             return _of_a_lesson(exercise_id)
         return (self._assignment.released if only_visible else self._assignment.exercises)[exercise_id]
 
+    def _names(self, only_visible: bool) -> dict[str, object]:
+        if self._assignment is None:
+            return {}
+        return self._assignment.released_names if only_visible else self._assignment.names
+
     def _judge(self, exercise_id: str, only_visible: bool, is_retry: bool, offer: bytes) -> None:
         exercise = self._exercise(exercise_id, only_visible)
         try:
-            answer = Receiver(self._ask).read(offer)
+            answer = Receiver(self._ask, self._names(only_visible)).read(offer)
             if is_retry and not (is_kernel(answer) or isinstance(answer, RemoteFunction)):
                 raise AnswerFailed("")  # a number has no helpers, so this is a second guess
             result = judged(exercise, answer)

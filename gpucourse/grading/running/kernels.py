@@ -183,6 +183,7 @@ def _library_name(value: object) -> Packed:
 
 class _KernelUnpacker(Unpacker):
     def __init__(self, functions: list[dict[str, Any]]) -> None:
+        super().__init__()
         self._functions = functions
         self._made: dict[int, Jitted] = {}
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from types import ModuleType, SimpleNamespace
+from types import MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
 import ml_dtypes
@@ -25,20 +25,10 @@ from gpucourse.exercises.checker import Note
 from gpucourse.exercises.comparing import fields_of
 
 Packed = Any
-MAX_DESCRIPTION = 200
 
 
 class Record(SimpleNamespace):
-    """Stands for an object of any other class. It has the fields, and none of the methods."""
-
-    __slots__ = ("__description",)
-
-    def __init__(self, description: str, fields: Mapping[str, object]) -> None:
-        super().__init__(**fields)
-        self.__description = description
-
-    def __repr__(self) -> str:
-        return self.__description
+    """Stands for an object of a class that the judge does not have. It has the fields, and none of the methods."""
 
 
 class Packer:
@@ -115,10 +105,17 @@ class Packer:
         if hasattr(value, "__array__") and not isinstance(value, type):
             return self.pack(np.asarray(value))
         fields = {} if isinstance(value, ModuleType) or callable(value) else fields_of(value)
-        return ["record", repr(value)[:MAX_DESCRIPTION], self.pack(fields)]
+        return ["record", type(value).__name__, self.pack(fields)]
 
 
 class Unpacker:
+    """`names` are those of the instructor's notebook. An object of a class that it defines is of that class here too."""
+
+    def __init__(self, names: Mapping[str, object] = MappingProxyType({})) -> None:
+        self._classes = {
+            name: value for name, value in names.items() if isinstance(value, type) and value.__module__ == "__main__"
+        }
+
     def unpack(self, packed: Packed) -> Any:
         if not isinstance(packed, list):
             return packed
@@ -133,12 +130,35 @@ class Unpacker:
             case ["dict", *pairs]:
                 return {self.unpack(key): self.unpack(item) for key, item in pairs}
             case ["named tuple", name, fields, *items]:
-                return namedtuple(name, fields, rename=True)(*map(self.unpack, items))  # it takes only identifiers
+                return self._named_tuple(name, fields, list(map(self.unpack, items)))
             case ["member", kind, name, value, is_int]:
-                return Enum(kind, {name: self.unpack(value)}, type=int if is_int else None)[name]  # type: ignore[index]
+                return self._member(kind, name, self.unpack(value), is_int)
+            case ["record", name, fields]:
+                return self._record(name, self.unpack(fields))
             case [str(tag), *parts] if tag in MAKERS:
                 return MAKERS[tag](*map(self.unpack, parts))
         return self.unpack_other(packed)
+
+    def _named_tuple(self, name: str, fields: list[str], items: list[object]) -> object:
+        own: Any = self._classes.get(name)
+        if getattr(own, "_fields", None) == tuple(fields):
+            return own._make(items)
+        return namedtuple(name, fields, rename=True)(*items)  # it takes only identifiers
+
+    def _member(self, kind: str, name: str, value: object, is_int: bool) -> object:
+        own: Any = self._classes.get(kind)
+        if name in getattr(own, "__members__", ()):
+            return own[name]
+        return Enum(kind, {name: value}, type=int if is_int else None)[name]  # type: ignore[index]
+
+    def _record(self, name: str, fields: Mapping[str, object]) -> object:
+        if name not in self._classes:
+            return type(name, (Record,), {})(**fields)
+        record: object = object.__new__(self._classes[name])
+        for field, value in fields.items():
+            if not callable(getattr(type(record), field, None)):  # or a field could stand in for a method
+                object.__setattr__(record, field, value)
+        return record
 
     def unpack_dtype(self, packed: Packed) -> np.dtype[Any]:
         dtype: np.dtype[Any] = descr_to_dtype(self.unpack(packed))
@@ -157,7 +177,6 @@ MAKERS: dict[str, Callable[..., object]] = {
     "frame": pd.DataFrame,
     "note": Note,
     "range": range,
-    "record": Record,
     "schedule": lambda fields: Schedule(**fields),
     "series": pd.Series,
     "slice": slice,
