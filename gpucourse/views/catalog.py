@@ -33,11 +33,11 @@ from gpucourse.views.traces import (
     warp_steps,
     work_map,
 )
-from gpucourse.views.traces.sampling import what_is_missing
+from gpucourse.views.traces.common import what_is_missing
 from gpucourse.views.training import speedup_chart, step_timeline
 
 _of_counters = partial(one_scene_each, is_estimate=attrgetter("estimated"))
-_of_samples = partial(_of_counters, remark=what_is_missing)
+_of_samples = partial(_of_counters, note=what_is_missing)
 TRACE_VIEWS: dict[str, View[Trace]] = {
     "steps": _of_samples(warp_steps.scene),
     "threads": _of_samples(thread_map.scene),

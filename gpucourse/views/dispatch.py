@@ -24,7 +24,7 @@ def show(*subjects: Any, view: str | None = None, labels: Sequence[str] | None =
     steps    one warp's live lanes, step by step (block, warp, line)
     lines    the counters beside each source line (line, to mark one)
     threads  which thread touches which element (block)
-    warps    a block in rows of 32 (block)
+    warps    a block folded into warps (block)
     grid     every thread of a small flat grid
     sms      the blocks dealt to GPUs of several sizes (sms)
     work     the steps that each thread needs, and those that its warp takes

@@ -23,7 +23,11 @@ BRANCHY = "i = cuda.grid(1)\nif i % 32 < 5:\n    a[i] = 1\nelse:\n    a[i] = 2"
 
 def test_the_steps_view_draws_the_live_lanes():
     scene = warp_steps.scene(trace(kernel_of("a", BRANCHY))[1, 32](np.zeros(32)))
-    live = [box.width / warp_steps.LANE for box in scene.frames[0].shapes if isinstance(box, Box) and box.fill == BLUE]
+    live = [
+        32 * box.width / warp_steps.LANES_WIDTH
+        for box in scene.frames[0].shapes
+        if isinstance(box, Box) and box.fill == BLUE
+    ]
     assert live == [32, 32, 5, 27]
     assert "diverges" in scene.frames[scene.key_frame].sentence
 

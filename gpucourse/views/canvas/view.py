@@ -22,10 +22,10 @@ class View(Generic[Subject]):
 def one_scene_each(
     scene: Callable[Concatenate[Subject, ...], Scene],
     common_options: Callable[[Sequence[Subject]], Mapping[str, Any]] = lambda subjects: {},
-    remark: Callable[[Sequence[Subject]], str] = lambda subjects: "",
+    note: Callable[[Sequence[Subject]], str] = lambda subjects: "",
     is_estimate: Callable[[Subject], bool] = lambda subject: False,
 ) -> View[Subject]:
-    """`common_options` gives what the scenes must agree on, such as a scale. `remark` ends the caption."""
+    """`common_options` gives what the scenes must agree on, such as a scale. `note` ends the caption."""
 
     def draw(subjects: Sequence[Subject], labels: Labels, options: Mapping[str, Any]) -> Picture:
         options = {**common_options(subjects), **options}
@@ -35,7 +35,7 @@ def one_scene_each(
                 own.label(tr("Estimate"))
                 own.caption = joined([tr("From an estimate, in which only some blocks ran."), own.caption])
         whole = together(scenes, labels)
-        whole.caption = joined([whole.caption, remark(subjects)]).rstrip()
+        whole.caption = joined([whole.caption, note(subjects)]).rstrip()
         return Picture.of(whole)
 
     return View(draw, tuple(inspect.signature(scene).parameters)[1:])

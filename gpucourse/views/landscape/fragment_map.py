@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.text.language import tr, tr_label
 from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, together
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, WHITE, tint
 
+WMMA_LANES = 32  # the fragments' layout is NVIDIA's, whatever the width of the card's warps
 SIDE, CELL, TOP = 16, 21, 36
 
 
@@ -21,10 +21,10 @@ def fragments(held: Mapping[str, ArrayLike], lane: int = 0) -> Picture:
     >>> fragments({"A": np.arange(256).reshape(32, 8)}, lane=3)
     <Picture: Each box is an element, and shows the lane that holds it. Lane 3 holds the dark boxes.>
     """
-    lane = whole_number(lane, "lane", 0, WARP_SIZE - 1)
+    lane = whole_number(lane, "lane", 0, WMMA_LANES - 1)
     tiles = {name: np.asarray(indices) for name, indices in held.items()}
     if not tiles or any(
-        own.shape[:1] != (WARP_SIZE,) or set(own.flat) != set(range(SIDE**2)) for own in tiles.values()
+        own.shape[:1] != (WMMA_LANES,) or set(own.flat) != set(range(SIDE**2)) for own in tiles.values()
     ):
         raise ValueError(tr("Give each tile as 32 rows, one for each lane, that hold the flat indices 0 to 255."))
     return Picture.of(together([_tile(name, indices.astype(int), lane) for name, indices in tiles.items()])).shown()
@@ -35,7 +35,9 @@ def _tile(name: str, held: NDArray[np.int_], marked: int) -> Scene:
     for (lane, *_), index in np.ndenumerate(held):
         row, column = divmod(int(index), SIDE)
         x, y = MARGIN + column * CELL, TOP + row * CELL
-        fill = BLUE if lane == marked else tint(BLUE, 0.15) if lane >= WARP_SIZE // 2 else FAINT
+        fill = tint(BLUE, 0.15) if lane >= WMMA_LANES // 2 else FAINT
+        if lane == marked:
+            fill = BLUE
         shapes.append(Box(x, y, CELL, CELL, fill, WHITE))
         shapes.append(Text(x + CELL / 2, y + CELL / 2, str(lane), 11, "middle", WHITE if lane == marked else GREY))
     caption = tr(

@@ -9,9 +9,10 @@ from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import commas, counted
 from gpucourse.views.canvas.scene import Scene, Shape, Stroke, Text, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, RED, WHITE, WIDTH, tint
-from gpucourse.views.traces.sampling import launch_heading, nothing_to_draw, runs
+from gpucourse.views.traces.common import launch_heading, nothing_to_draw, runs
 
-LEFT, TOP, LARGEST_SIDE = 78, 56, 160
+LEFT, TOP = 78, 56
+MAX_SIDE, MAX_CROSSES = 160, 400
 UNKNOWN, IDLE, BUSY, FAULTY = range(4)
 LOOKS = {
     BUSY: (swatch(tint(BLUE, 0.45)), later("writes an element")),
@@ -26,8 +27,8 @@ TALLIES = {BUSY: later("{count:,} at work"), IDLE: later("{count:,} idle"), FAUL
 def scene(t: Trace) -> Scene:
     launch = t.launch
     (across, down, deep), (width, height, depth) = launch.grid, launch.block
-    if deep * depth > 1 or max(across * width, down * height) > LARGEST_SIDE:
-        return nothing_to_draw(t, tr("This view draws flat grids of up to {side} threads a side.", side=LARGEST_SIDE))
+    if deep * depth > 1 or max(across * width, down * height) > MAX_SIDE:
+        return nothing_to_draw(t, tr("This view draws flat grids of up to {side} threads a side.", side=MAX_SIDE))
     states = np.full((down * height, across * width), UNKNOWN)
     for block, sample in t.samples.items():
         own = np.full(launch.threads_per_block, IDLE)
@@ -51,7 +52,7 @@ def scene(t: Trace) -> Scene:
         shapes += [Stroke(LEFT, TOP + k * cell, right, TOP + k * cell, GREY, 0.4) for k in range(rows)]
         shapes += [
             Text(LEFT + (x + 0.5) * cell, TOP + (y + 0.5) * cell, "×", 10, "middle", WHITE)
-            for y, x in np.argwhere(states == FAULTY)[:400].tolist()
+            for y, x in np.argwhere(states == FAULTY)[:MAX_CROSSES].tolist()
         ]
     shapes += [
         Stroke(LEFT + k * width * cell, TOP, LEFT + k * width * cell, bottom, INK, 1.5) for k in range(across + 1)

@@ -7,7 +7,7 @@ from gpucourse.simt import Counters, Trace
 from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clipped, heading
 from gpucourse.views.canvas.style import BLUE, GREY, MARGIN, ORANGE, RED, WIDTH, tint
-from gpucourse.views.traces.sampling import code_of
+from gpucourse.views.traces.common import code_of
 
 MAX_LINES = 70
 TOP, ROW, COLUMN = 64, 18, 74
@@ -18,27 +18,48 @@ class Column(NamedTuple):
     count: Callable[[Counters], int]
     per: Callable[[Counters], int] | None = None  # if it is a ratio, what to divide by
     full: float | None = None  # what fills the bar, if not the largest value
+    fill: str = tint(ORANGE, 0.7)
+
+    def applies_to(self, counters: Counters) -> bool:
+        divisor = self.per or self.count
+        return divisor(counters) > 0
+
+    def value(self, counters: Counters) -> float:
+        return self.count(counters) / self.per(counters) if self.per else self.count(counters)
 
 
-COLUMNS = [
-    Column((later("warp"), later("steps")), lambda c: c.warp_steps),
-    Column((later("live lanes"), later("per step")), lambda c: c.lane_steps, lambda c: c.warp_steps, 32),
-    Column(
-        (later("sectors"), later("per request")),
-        lambda c: c.global_load_sectors + c.global_store_sectors,
-        lambda c: c.global_load_requests + c.global_store_requests,
-        32,
-    ),
-    Column(
-        (later("wavefronts"), later("per request")),
-        lambda c: c.shared_load_wavefronts + c.shared_store_wavefronts,
-        lambda c: c.shared_load_requests + c.shared_store_requests,
-        32,
-    ),
-    Column((later("collisions"), later("per atomic")), lambda c: c.atomic_collisions, lambda c: c.atomic_requests, 31),
-    Column(("FP64", later("flops")), lambda c: c.fp64_flops),
-    Column((later("tensor"), later("flops")), lambda c: c.tensor_flops),
-]
+def _columns(warp_size: int, most_steps: int) -> list[Column]:
+    blue = tint(BLUE, 0.25)
+    return [
+        Column((later("warp"), later("steps")), lambda c: c.warp_steps, full=most_steps, fill=blue),
+        Column(
+            (later("live lanes"), later("per step")),
+            count=lambda c: c.lane_steps,
+            per=lambda c: c.warp_steps,
+            full=warp_size,
+            fill=blue,
+        ),
+        Column(
+            (later("sectors"), later("per request")),
+            count=lambda c: c.global_load_sectors + c.global_store_sectors,
+            per=lambda c: c.global_load_requests + c.global_store_requests,
+            full=warp_size,
+        ),
+        Column(
+            (later("wavefronts"), later("per request")),
+            count=lambda c: c.shared_load_wavefronts + c.shared_store_wavefronts,
+            per=lambda c: c.shared_load_requests + c.shared_store_requests,
+            full=warp_size,
+        ),
+        Column(
+            (later("collisions"), later("per atomic")),
+            count=lambda c: c.atomic_collisions,
+            per=lambda c: c.atomic_requests,
+            full=warp_size - 1,
+        ),
+        Column(("FP64", later("flops")), lambda c: c.fp64_flops),
+        Column((later("tensor"), later("flops")), lambda c: c.tensor_flops),
+    ]
 
 
 def common_options(traces: Sequence[Trace]) -> dict[str, int]:
@@ -46,7 +67,7 @@ def common_options(traces: Sequence[Trace]) -> dict[str, int]:
 
 
 def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
-    columns = [column for column in COLUMNS if (column.per or column.count)(t.counters)]
+    columns = [column for column in _columns(t.warp_size, most_steps) if column.applies_to(t.counters)]
     lines = [own for own in t.by_line if own.text.strip()]
     if len(lines) > MAX_LINES:
         lines = [own for own in lines if t.by_line[own].warp_steps]
@@ -58,7 +79,7 @@ def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
     for number, column in enumerate(columns):
         x = left + (number + 1) * COLUMN - 4
         shapes += [Text(x, TOP - 23 + 12 * k, tr(words), 10, "end", GREY) for k, words in enumerate(column.title)]
-    fullest = [most_steps, *(max(map(column.count, t.by_line.values())) for column in columns[1:])]
+    fullest = [column.full or max(map(column.count, t.by_line.values())) for column in columns]
     hazards = {(hazard.line, hazard.source) for hazard in t.hazards}
     for row, own in enumerate(lines):
         y, counters = TOP + row * ROW, t.by_line[own]
@@ -71,15 +92,11 @@ def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
         shapes.append(Text(MARGIN + 22, y + ROW / 2, str(own.number), 11, "end", GREY, "code"))
         shapes.append(Text(MARGIN + 30, y + ROW / 2, clipped(code, left - MARGIN - 32, 11), 11, font="code"))
         for number, column in enumerate(columns):
-            if (column.per or column.count)(counters):
-                value = column.count(counters) / (column.per(counters) if column.per else 1)
-                right, length = (
-                    left + (number + 1) * COLUMN,
-                    (COLUMN - 6) * min(1, value / (column.full or fullest[number])),
-                )
-                shapes.append(
-                    Box(right - length, y + 2, length, ROW - 4, tint(BLUE, 0.25) if number < 2 else tint(ORANGE, 0.7))
-                )
+            if column.applies_to(counters):
+                value = column.value(counters)
+                right = left + (number + 1) * COLUMN
+                length = (COLUMN - 6) * min(1, value / fullest[number])
+                shapes.append(Box(right - length, y + 2, length, ROW - 4, column.fill))
                 shapes.append(Text(right - 4, y + ROW / 2, f"{value:,.1f}".removesuffix(".0"), 11, "end"))
         if own.number == line:
             shapes.append(Box(MARGIN - 6, y, WIDTH - 2 * MARGIN + 10, ROW, edge=ORANGE, thickness=2))

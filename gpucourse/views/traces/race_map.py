@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.arguments import element_name
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.sanitizer.race_reports import can_conflict
-from gpucourse.text.language import joined, later, tr
+from gpucourse.text.language import joined, tr
 from gpucourse.views.canvas.scene import (
     Box,
     Scene,
@@ -24,22 +24,23 @@ from gpucourse.views.canvas.scene import (
     swatch,
 )
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, INK, MARGIN, RED, WHITE, WIDTH, tint
-from gpucourse.views.traces.sampling import code_of, nothing_to_draw, runs, sample_of
+from gpucourse.views.traces.common import code_of, nothing_to_draw, runs, sampled_block
 
 MAX_ROWS, MAX_COLUMNS = 20, 72
+MAX_ROWS_SEARCHED = 400  # for races, since every pair of them is compared
+ROWS_BEFORE_A_RACE = 4
+UNKNOWN_ARRAY_BYTES = 1024  # how far to look around an address that is in no array
 LEFT, TOP, ROW = 356, 54, 19
 READ, WRITE = tint(BLUE, 0.45), GREEN
-# By whether the rows are all of one block, and whether this one reads.
-ACTS = {
-    (True, True): later("warp {warp} reads"),
-    (True, False): later("warp {warp} writes"),
-    (False, True): later("block {block} reads"),
-    (False, False): later("block {block} writes"),
-}
+
+
+class WarpId(NamedTuple):
+    block: int
+    warp: int
 
 
 @dataclass
-class Row:
+class AccessRow:
     """What one warp does on one line, reading or writing, between two barriers: for each address, the threads there."""
 
     phase: int
@@ -51,38 +52,42 @@ class Row:
 
 def scene(t: Trace, block: int | None = None) -> Scene:
     race = next((race for race in t.races if {race.first.block, race.second.block} <= set(t.samples)), None)
-    block, sample = sample_of(t, race.first.block if race and block is None else block)
-    stores = [event for event in sample.events if event.operation.kind in (Op.STORE, Op.ATOMIC)]
-    target = next((event for event in stores if event.operation.space == "shared"), stores[0] if stores else None)
+    if race and block is None:
+        block = race.first.block
+    block = sampled_block(t, block)
+    stores = [event for event in t.samples[block].events if event.operation.kind in (Op.STORE, Op.ATOMIC)]
+    shared_stores = [event for event in stores if event.operation.space == "shared"]
+    target = next(iter(shared_stores or stores), None)
     if race:
         site, address = race.first.site, race.address
-        warps = {(touch.block, touch.thread // WARP_SIZE) for touch in (race.first, race.second)}
+        warps = {WarpId(access.block, access.thread // t.warp_size) for access in (race.first, race.second)}
     elif target and target.addresses is not None and target.operation.space != "local":
-        site, address, warps = target.operation, int(target.addresses[0]), {(block, 0)}
+        site, address = target.operation, int(target.addresses[0])
+        warps = {WarpId(block, 0)}
     else:
         return nothing_to_draw(t, tr("This block writes nothing that another thread could read."))
     if len(warps) == 1 and t.launch.warps_per_block > 1:
-        warps.add((min(warps)[0], min(warps)[1] - 1 if min(warps)[1] else 1))
+        (only,) = warps
+        neighbour = only.warp - 1 if only.warp > 0 else 1
+        warps.add(WarpId(only.block, neighbour))
+    is_one_block = len({warp.block for warp in warps}) == 1
     arrays = t.shared_arrays if site.space == "shared" else t.arrays
-    span = next(
-        (array.span for array in arrays if address in array.span), range(address // 1024 * 1024, address + 1024)
-    )
-    start = max(span.start, min(address - MAX_COLUMNS // 2 * site.size, span.stop - MAX_COLUMNS * site.size))
-    window = range(start, min(span.stop, start + MAX_COLUMNS * site.size), site.size)
+    window = _window([array.span for array in arrays], address, site.size)
     every_row = _rows(t, sorted(warps), str(site.space), window)
     raced = _raced(t, every_row)
-    first = max(0, min(next((k for k, cells in enumerate(raced) if cells), 0) - 4, len(every_row) - MAX_ROWS))
-    rows, cell = every_row[first : first + MAX_ROWS], min(24, (WIDTH - MARGIN - LEFT) / len(window))
+    first_raced = next((index for index, columns in enumerate(raced) if columns), 0)
+    first = max(0, min(first_raced - ROWS_BEFORE_A_RACE, len(every_row) - MAX_ROWS))
+    rows = every_row[first : first + MAX_ROWS]
+    cell = min(24, (WIDTH - MARGIN - LEFT) / len(window))
 
-    names = [element_name(arrays, edge, site.name) for edge in (window[0], window[-1])]
+    first_name = element_name(arrays, window[0], site.name)
+    last_name = element_name(arrays, window[-1], site.name)
     shapes: list[Shape] = [
-        heading(tr("{name}: who touches {array}, and when", name=t.name, array=names[0].partition("[")[0]))
+        heading(tr("{name}: who touches {array}, and when", name=t.name, array=first_name.partition("[")[0])),
+        Text(LEFT, TOP - 11, _shortened(first_name), 10, color=GREY, font="code"),
     ]
-    names = [name if len(name) < 24 else "…" + name[-22:] for name in names]
-    shapes += [Text(LEFT, TOP - 11, names[0], 10, color=GREY, font="code")]
-    shapes += [Text(LEFT + len(window) * cell, TOP - 11, names[1], 10, "end", GREY, "code")] * (
-        len(window) * cell > 180
-    )
+    if len(window) * cell > 180:
+        shapes.append(Text(LEFT + len(window) * cell, TOP - 11, _shortened(last_name), 10, "end", GREY, "code"))
     y = float(TOP)
     for number, row in enumerate(rows):
         if number and row.phase != rows[number - 1].phase:
@@ -94,19 +99,13 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         if not number or (row.phase, row.site.line) != (rows[number - 1].phase, rows[number - 1].site.line):
             code = f"{row.site.line.number:>2} {code_of(row.site.line).strip()}"
             shapes.append(Text(MARGIN, y + ROW / 2, clipped(code, LEFT - 118, 11), 11, font="code"))
-        who = tr(
-            ACTS[len({block for block, _ in warps}) == 1, row.site.kind is Op.LOAD], warp=row.warp, block=row.block
-        )
-        shapes += _row_shapes(row, who, raced[first + number], window, y, cell)
+        shapes += _row_shapes(row, _label(row, is_one_block), raced[first + number], window, y, cell)
         y += ROW
-    entries: list[tuple[Swatch, str]] = [
-        (swatch(WRITE), tr("writes")),
-        (swatch(READ, height=7), tr("reads")),
-        (line_swatch(INK), tr("barrier")),
-    ]
-    entries = entries if t.counters.barriers else entries[:-1]
+    entries: list[tuple[Swatch, str]] = [(swatch(WRITE), tr("writes")), (swatch(READ, height=7), tr("reads"))]
+    if t.counters.barriers:
+        entries.append((line_swatch(INK), tr("barrier")))
     key, height = legend(y + 8, [*entries, (swatch(RED), tr("× races with another thread's access"))])
-    if len({number for number, _ in warps}) > 1:
+    if not is_one_block:
         caption = [tr("The rows of different blocks may happen in any order.")]
     elif t.counters.barriers:
         caption = [tr("Between two barriers, the rows of different warps may happen in any order.")]
@@ -121,40 +120,67 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     return Scene(WIDTH, height, shapes + key, joined(caption))
 
 
-def _rows(t: Trace, warps: list[tuple[int, int]], space: str, window: range) -> list[Row]:
-    rows: dict[tuple[int, int, int], Row] = {}
+def _window(spans: list[range], address: int, size: int) -> range:
+    """The addresses of the elements to draw: those around this one, within its array."""
+    nearby = range(address - address % UNKNOWN_ARRAY_BYTES, address + UNKNOWN_ARRAY_BYTES)
+    span = next((span for span in spans if address in span), nearby)
+    centred_start = address - MAX_COLUMNS // 2 * size
+    last_start = span.stop - MAX_COLUMNS * size
+    start = max(span.start, min(centred_start, last_start))
+    return range(start, min(span.stop, start + MAX_COLUMNS * size), size)
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) < 24 else "…" + name[-22:]
+
+
+def _label(row: AccessRow, is_one_block: bool) -> str:
+    reads = row.site.kind is Op.LOAD
+    if is_one_block:
+        return tr("warp {warp} reads", warp=row.warp) if reads else tr("warp {warp} writes", warp=row.warp)
+    return tr("block {block} reads", block=row.block) if reads else tr("block {block} writes", block=row.block)
+
+
+def _rows(t: Trace, warps: list[WarpId], space: str, window: range) -> list[AccessRow]:
+    rows: dict[tuple[int, int, int], AccessRow] = {}
     order: dict[tuple[int, Line, str], int] = {}
     for block, warp in warps:
         phase = 0
         for operation, threads, addresses in t.samples[block].events:
-            phase += operation.kind is Op.BARRIER
+            if operation.kind is Op.BARRIER:
+                phase += 1
             if operation.space != space or addresses is None:
                 continue
-            place = order.setdefault((phase, operation.line, operation.kind), len(order))
-            mine = (threads // WARP_SIZE == warp) & (addresses >= window.start) & (addresses < window.stop)
+            position = order.setdefault((phase, operation.line, operation.kind), len(order))
+            mine = (threads // t.warp_size == warp) & (addresses >= window.start) & (addresses < window.stop)
             for thread, address in zip(threads[mine].tolist(), addresses[mine].tolist(), strict=True):
-                row = rows.setdefault((place, block, warp), Row(phase, operation, block, warp))
+                row = rows.setdefault((position, block, warp), AccessRow(phase, operation, block, warp))
                 row.threads[(address - window.start) // window.step].add(thread)
-    return sorted((rows[key] for key in sorted(rows)), key=lambda row: row.phase)[:400]
+    return sorted((rows[key] for key in sorted(rows)), key=lambda row: row.phase)[:MAX_ROWS_SEARCHED]
 
 
-def _raced(t: Trace, rows: list[Row]) -> list[set[int]]:
+def _raced(t: Trace, rows: list[AccessRow]) -> list[set[int]]:
     """For each row, its columns that race. The engine says which lines do; this finds where."""
     pairs = {frozenset([race.first.site.line, race.second.site.line]) for race in t.races}
-    return [
-        {
-            column
-            for other in rows
-            if frozenset([row.site.line, other.site.line]) in pairs and can_conflict(row.site, other.site)
-            for column in row.threads.keys() & other.threads.keys()
-            if row.block != other.block
-            or (row.phase == other.phase and len(row.threads[column] | other.threads[column]) > 1)
-        }
-        for row in rows
-    ]
+    raced: list[set[int]] = [set() for _ in rows]
+    for row, columns in zip(rows, raced, strict=True):
+        for other in rows:
+            if frozenset([row.site.line, other.site.line]) in pairs and can_conflict(row.site, other.site):
+                columns |= _unordered_columns(row, other)
+    return raced
 
 
-def _row_shapes(row: Row, who: str, raced: set[int], window: range, y: float, cell: float) -> list[Shape]:
+def _unordered_columns(row: AccessRow, other: AccessRow) -> set[int]:
+    """The columns that two threads touch with no barrier between them."""
+    common = row.threads.keys() & other.threads.keys()
+    if row.block != other.block:
+        return common
+    if row.phase != other.phase:
+        return set()
+    return {column for column in common if len(row.threads[column] | other.threads[column]) > 1}
+
+
+def _row_shapes(row: AccessRow, who: str, raced: set[int], window: range, y: float, cell: float) -> list[Shape]:
     writes = row.site.kind is not Op.LOAD
     inset = 2 if writes else 5
     shapes: list[Shape] = [Text(LEFT - 8, y + ROW / 2, who, 11, "end")]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.memory.costs import SECTOR_BYTES
@@ -11,16 +10,18 @@ from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, GREY, INK, MARGIN, RULE, WHITE, WIDTH, tint
-from gpucourse.views.traces.sampling import (
+from gpucourse.views.traces.common import (
     choose_requests,
     describe,
     nothing_to_draw,
     requests_in,
-    sample_of,
+    sampled_block,
     source_of,
 )
 
-LEFT, LANE, LANES_TOP, SECTORS_TOP, HEIGHT = 78, 24, 58, 124, 22
+LEFT, LANES_TOP, SECTORS_TOP, HEIGHT = 78, 58, 124, 22
+LANES_WIDTH = 768  # of a whole warp
+MAX_SECTOR_WIDTH = 144
 
 
 def scene(t: Trace, block: int | None = None, warp: int = 0, line: int | None = None) -> Scene:
@@ -33,7 +34,7 @@ def scene(t: Trace, block: int | None = None, warp: int = 0, line: int | None = 
                 "{name}: what warp {warp} of {block} asks of global memory",
                 name=t.name,
                 warp=warp,
-                block=t.launch.name_block(sample_of(t, block)[0]),
+                block=t.launch.name_block(sampled_block(t, block)),
             )
         )
     ]
@@ -41,18 +42,24 @@ def scene(t: Trace, block: int | None = None, warp: int = 0, line: int | None = 
         Text(LEFT - 8, y + HEIGHT / 2, name, 11, "end")
         for y, name in [(LANES_TOP, tr("lane")), (SECTORS_TOP, tr("sectors"))]
     ]
-    for lane in range(WARP_SIZE):
-        shapes.append(Box(LEFT + lane * LANE + 1, LANES_TOP, LANE - 2, HEIGHT, WHITE, GREY))
-        shapes.append(Text(LEFT + (lane + 0.5) * LANE, LANES_TOP + HEIGHT / 2, str(lane), 10, "middle"))
+    lane_width = LANES_WIDTH // t.warp_size
+    for lane in range(t.warp_size):
+        shapes.append(Box(LEFT + lane * lane_width + 1, LANES_TOP, lane_width - 2, HEIGHT, WHITE, GREY))
+        shapes.append(
+            Text(
+                LEFT + (lane + 0.5) * lane_width, LANES_TOP + HEIGHT / 2, str(lane), min(10, 0.6 * lane_width), "middle"
+            )
+        )
     entries = [
         (swatch(BLUE), tr("bytes that a lane wants")),
         (swatch(WHITE, RULE, True), tr("bytes that come along unwanted")),
     ]
     key, height = legend(SECTORS_TOP + HEIGHT + 24, entries)
-    chosen, remark = choose_requests(requests, lambda request: len(_sectors(request)))
-    frames, wasted = zip(*(_frame(request, number, len(requests)) for number, request in chosen.items()), strict=True)
+    chosen, note = choose_requests(requests, lambda request: len(_sectors(request)))
+    frames = [_frame(request, number, len(requests), t.warp_size) for number, request in chosen.items()]
+    wasted = [_moved_bytes(request) - _wanted_bytes(request) for request in chosen.values()]
     caption = tr("Each box of a lower row is a sector of 32 bytes, numbered from the lowest that this request needs.")
-    return Scene(WIDTH, height, shapes + key, joined([caption, remark]), list(frames), key_frame=int(np.argmax(wasted)))
+    return Scene(WIDTH, height, shapes + key, joined([caption, note]), frames, key_frame=int(np.argmax(wasted)))
 
 
 def _sectors(request: Event) -> Ints:
@@ -61,32 +68,40 @@ def _sectors(request: Event) -> Ints:
     return np.unique([addresses // SECTOR_BYTES, (addresses + operation.size - 1) // SECTOR_BYTES])
 
 
-def _frame(request: Event, number: int, total: int) -> tuple[Slide, float]:
+def _wanted_bytes(request: Event) -> int:
+    assert request.addresses is not None
+    return len(np.unique(request.addresses)) * request.operation.size
+
+
+def _moved_bytes(request: Event) -> int:
+    return len(_sectors(request)) * SECTOR_BYTES
+
+
+def _frame(request: Event, number: int, total: int, warp_size: int) -> Slide:
     operation, threads, addresses = request
     assert addresses is not None
     sectors = _sectors(request)
-    pitch = min(6 * LANE, WARP_SIZE * LANE / len(sectors))
-    left, byte = LEFT + (WARP_SIZE * LANE - pitch * len(sectors)) / 2, (pitch - 4) / SECTOR_BYTES
-    places = left + 2 + pitch * sectors.searchsorted(addresses // SECTOR_BYTES) + byte * (addresses % SECTOR_BYTES)
-    shapes: list[Shape] = [
-        Box(left + 2 + pitch * k, SECTORS_TOP, pitch - 4, HEIGHT, WHITE, RULE, True) for k in range(len(sectors))
-    ]
-    edge = WHITE if byte * operation.size > 6 else ""
-    shapes += [Box(x, SECTORS_TOP, byte * operation.size, HEIGHT, BLUE, edge) for x in np.unique(places).tolist()]
-    shapes += [Box(left + 2 + pitch * k, SECTORS_TOP, pitch - 4, HEIGHT, edge=INK) for k in range(len(sectors))]
-    shapes += [
-        Stroke(
-            LEFT + (lane + 0.5) * LANE, LANES_TOP + HEIGHT, x + byte * operation.size / 2, SECTORS_TOP, tint(BLUE, 0.75)
-        )
-        for lane, x in zip((threads % WARP_SIZE).tolist(), places.tolist(), strict=True)
-    ]
+    pitch = min(MAX_SECTOR_WIDTH, LANES_WIDTH / len(sectors))
+    left = LEFT + (LANES_WIDTH - pitch * len(sectors)) / 2
+    byte_width = (pitch - 4) / SECTOR_BYTES
+    element_width = byte_width * operation.size
+    columns = sectors.searchsorted(addresses // SECTOR_BYTES)
+    element_lefts = left + 2 + pitch * columns + byte_width * (addresses % SECTOR_BYTES)
+    sector_lefts = [left + 2 + pitch * column for column in range(len(sectors))]
+    shapes: list[Shape] = [Box(x, SECTORS_TOP, pitch - 4, HEIGHT, WHITE, RULE, hatched=True) for x in sector_lefts]
+    edge = WHITE if element_width > 6 else ""
+    shapes += [Box(x, SECTORS_TOP, element_width, HEIGHT, BLUE, edge) for x in np.unique(element_lefts).tolist()]
+    shapes += [Box(x, SECTORS_TOP, pitch - 4, HEIGHT, edge=INK) for x in sector_lefts]
+    for lane, x in zip((threads % warp_size).tolist(), element_lefts.tolist(), strict=True):
+        lane_middle = LEFT + (lane + 0.5) * LANES_WIDTH / warp_size
+        shapes.append(Stroke(lane_middle, LANES_TOP + HEIGHT, x + element_width / 2, SECTORS_TOP, tint(BLUE, 0.75)))
     labels = [str(sector) for sector in (sectors - sectors[0]).tolist()]
     every = 1 + int(6.5 * len(labels[-1]) / pitch)
     shapes += [
         Text(left + pitch * (k + 0.5), SECTORS_TOP + HEIGHT + 10, labels[k], 10, "middle", GREY)
         for k in range(0, len(sectors), every)
     ]
-    wanted, moved = len(np.unique(addresses)) * operation.size, len(sectors) * SECTOR_BYTES
+    wanted, moved = _wanted_bytes(request), _moved_bytes(request)
     verdict = tr("{sectors}, {share:.0%} used", sectors=counted(len(sectors), "sector"), share=wanted / moved)
     shapes.append(Text(MARGIN, 41, clipped(source_of(operation), 620, 11), 11, font="code"))
     shapes.append(Text(WIDTH - MARGIN, 41, verdict, 12, "end", font="bold"))
@@ -98,4 +113,4 @@ def _frame(request: Event, number: int, total: int) -> tuple[Slide, float]:
         wanted=wanted,
         moved=moved,
     )
-    return Slide(sentence, shapes), moved - wanted
+    return Slide(sentence, shapes)

@@ -9,7 +9,7 @@ from gpucourse.text.language import tr
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, heading, legend, paragraph, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, MARGIN, ORANGE, RULE, WHITE, tint
-from gpucourse.views.traces.sampling import runs
+from gpucourse.views.traces.common import runs
 
 WIDTH, SIDE, LEFT, TOP, STRIP = 760, 320, 104, 84, 14
 NOTES = LEFT + SIDE + 30
@@ -44,7 +44,8 @@ def _sweeps(t: Trace) -> dict[int, Sweep]:
             tr("tile_sweep needs every step of every block. Trace a short text, with sample_blocks=range(blocks).")
         )
     sweeps = {block: _sweep_of(t, sample) for block, sample in t.samples.items()}
-    if not (busy := {block: sweep for block, sweep in sweeps.items() if sweep.queries and sweep.steps}):
+    busy = {block: sweep for block, sweep in sweeps.items() if sweep.queries and sweep.steps}
+    if not busy:
         raise ValueError(tr("No block loaded both queries and keys. Give q and k as the kernel's first two arrays."))
     return busy
 

@@ -1,8 +1,8 @@
 """A reduction in shared memory, round by round: which elements are combined, and by which warps."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.samples import Event
@@ -10,24 +10,33 @@ from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Disc, Scene, Shape, Stroke, Text, heading, legend, line_swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, WIDTH, tint
-from gpucourse.views.traces.sampling import nothing_to_draw, sample_of
+from gpucourse.views.traces.common import nothing_to_draw, sample_of
 
 MAX_ROUNDS = 12
+MAX_LOADS = 4  # that are joined to one store
+MAX_STRIPED = 512  # elements, up to which every other warp's worth has a stripe behind it
 LEFT, RIGHT, TOP, ROW = 72, WIDTH - 150, 56, 25
 
 
+class ReductionRound(NamedTuple):
+    """A store to a shared array, with the loads from that array since the last one."""
+
+    store: Event
+    loads: list[Event]
+
+
 def scene(t: Trace, block: int | None = None) -> Scene:
-    every_round = _rounds(sample_of(t, block)[1].events)
+    every_round = _rounds(sample_of(t, block).events)
     rounds = every_round[:MAX_ROUNDS]
     if not rounds:
         return nothing_to_draw(t, tr("This block does not combine elements of a shared array."))
-    size = rounds[0][0].operation.size
+    size = rounds[0].store.operation.size
     touched = [event.addresses for store, loads in rounds for event in (store, *loads) if event.addresses is not None]
     start = min(int(addresses.min()) for addresses in touched)
     count = (max(int(addresses.max()) for addresses in touched) - start) // size + 1
     pitch, bottom = (RIGHT - LEFT) / count, TOP + len(rounds) * ROW
 
-    def places(event: Event) -> dict[int, float]:
+    def x_by_thread(event: Event) -> dict[int, float]:
         assert event.addresses is not None
         xs = LEFT + ((event.addresses - start) // size + 0.5) * pitch
         return dict(zip(event.threads.tolist(), xs.tolist(), strict=True))
@@ -42,22 +51,24 @@ def scene(t: Trace, block: int | None = None) -> Scene:
             )
         )
     ]
-    for first in range(0, count, WARP_SIZE if count <= 512 else count):
-        width = min(WARP_SIZE, count - first) * pitch
-        shapes += [Box(LEFT + first * pitch, TOP - 4, width, bottom - TOP + 10, FAINT)] * (first // WARP_SIZE % 2 == 0)
+    stripe = t.warp_size if count <= MAX_STRIPED else count
+    for number, first in enumerate(range(0, count, stripe)):
+        if number % 2 == 0:
+            width = min(t.warp_size, count - first) * pitch
+            shapes.append(Box(LEFT + first * pitch, TOP - 4, width, bottom - TOP + 10, FAINT))
         shapes.append(Text(LEFT + first * pitch, TOP - 13, str(first), 10, color=GREY))
     shapes.append(Text(LEFT - 8, TOP - 13, tr("element"), 10, "end", GREY))
     lines: list[Shape] = []
     dots: list[Shape] = []
     total = 0
     for number, (store, loads) in enumerate(rounds):
-        y, targets = TOP + (number + 1) * ROW, places(store)
+        y, targets = TOP + (number + 1) * ROW, x_by_thread(store)
         for load in loads:
-            lines += [
-                Stroke(x, y - ROW, targets[k], y, tint(BLUE, 0.7), 0.7) for k, x in places(load).items() if k in targets
-            ]
+            for thread, x in x_by_thread(load).items():
+                if thread in targets:
+                    lines.append(Stroke(x, y - ROW, targets[thread], y, tint(BLUE, 0.7), 0.7))
         dots += [Disc(x, y, min(3, max(1.2, pitch / 2.2)), INK) for x in targets.values()]
-        warps = len({thread // WARP_SIZE for thread in targets})
+        warps = len({thread // t.warp_size for thread in targets})
         total += warps
         shapes.append(Text(LEFT - 8, y, tr("round {number}", number=number + 1), 11, "end"))
         workers = tr("{lanes} in {warps}", lanes=counted(len(targets), "lane"), warps=counted(warps, "warp"))
@@ -75,8 +86,7 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     return Scene(WIDTH, height, shapes + lines + dots + key, joined(caption))
 
 
-def _rounds(events: list[Event]) -> list[tuple[Event, list[Event]]]:
-    """Each store to a shared array, with the loads from that array since the last one."""
+def _rounds(events: list[Event]) -> list[ReductionRound]:
     loads: defaultdict[str, list[Event]] = defaultdict(list)
     rounds = []
     for event in events:
@@ -84,5 +94,5 @@ def _rounds(events: list[Event]) -> list[tuple[Event, list[Event]]]:
         if event.operation.space == "shared" and kind is Op.LOAD:
             loads[name].append(event)
         elif event.operation.space == "shared" and kind is Op.STORE and loads[name]:
-            rounds.append((event, loads.pop(name)[-4:]))
+            rounds.append(ReductionRound(event, loads.pop(name)[-MAX_LOADS:]))
     return rounds

@@ -6,22 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import ACCESSES, Op
 from gpucourse.simt.launch import number_of
-from gpucourse.simt.samples import Sample
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, MARGIN, ORANGE, RED, WHITE, WIDTH, tint
-from gpucourse.views.traces.sampling import code_of, runs, sample_of, steps_taken
+from gpucourse.views.traces.common import code_of, runs, sampled_block, steps_taken
 
 PAGE = 22  # rows in view at once
 MAX_STEPS = 10 * PAGE
-ROW, LANE = 18, 12
-TOP, LEFT = 54, WIDTH - MARGIN - 48 - WARP_SIZE * LANE
+MAX_BLOCKS_SEARCHED = 64  # for the warp with the most idle lanes
+TOP, ROW = 54, 18
+LANES_WIDTH = 384  # of a whole warp
+LEFT = WIDTH - MARGIN - 48 - LANES_WIDTH
+LABEL_EVERY = 8  # lanes
+OVERVIEW_HEIGHT = 40
 
 
 class WarpStep(NamedTuple):
@@ -34,11 +36,13 @@ class WarpStep(NamedTuple):
 def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int | None = None) -> Scene:
     """It opens at the first fault; or at `line`, where that has the fewest lanes; or where the warp first splits."""
     block, warp = _choose_warp(t, block, warp)
-    every_step = _steps(t.samples[block], warp)
-    opening = _opening(every_step, line, min(WARP_SIZE, t.launch.threads_per_block - warp * WARP_SIZE))
-    skipped = max(0, opening // PAGE * PAGE + PAGE - MAX_STEPS)
+    every_step = _steps(t, block, warp)
+    threads = min(t.warp_size, t.launch.threads_per_block - warp * t.warp_size)
+    opening = _opening(every_step, line, threads)
+    end_of_opening_page = (opening // PAGE + 1) * PAGE
+    skipped = max(0, end_of_opening_page - MAX_STEPS)
     steps = every_step[skipped : skipped + MAX_STEPS]
-    threads = min(WARP_SIZE, t.launch.threads_per_block - warp * WARP_SIZE)
+    lane_width = LANES_WIDTH // t.warp_size
     rows = min(PAGE, len(steps))
     bottom = TOP + rows * ROW
     shapes: list[Shape] = [
@@ -50,30 +54,33 @@ def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int
         Text(MARGIN, TOP - 11, tr("line"), 10, color=GREY),
         Text(LEFT - 8, TOP - 11, tr("lane"), 10, "end", GREY),
     ]
-    shapes += [Text(LEFT + (lane + 0.5) * LANE, TOP - 11, str(lane), 10, "middle", GREY) for lane in (0, 8, 16, 24, 31)]
+    for lane in [*range(0, t.warp_size, LABEL_EVERY), t.warp_size - 1]:
+        shapes.append(Text(LEFT + (lane + 0.5) * lane_width, TOP - 11, str(lane), 10, "middle", GREY))
     shapes.append(Text(WIDTH - MARGIN, TOP - 11, tr("live"), 10, "end", GREY))
     entries = [(swatch(BLUE), tr("live")), (swatch(FAINT, height=6), tr("idle: masked off"))]
-    if threads < WARP_SIZE:
-        shapes.append(Box(LEFT + threads * LANE, TOP, (WARP_SIZE - threads) * LANE, rows * ROW, hatched=True))
+    if threads < t.warp_size:
+        shapes.append(
+            Box(LEFT + threads * lane_width, TOP, (t.warp_size - threads) * lane_width, rows * ROW, hatched=True)
+        )
         entries.append((swatch(hatched=True), tr("no thread")))
     if any(step.out_of_bounds for step in steps):
         entries.append((swatch(RED), tr("× out of bounds")))
     paged = len(steps) > PAGE
     if paged:
-        shapes += _overview(steps, bottom + 12)
+        shapes += _overview(steps, t.warp_size, bottom + 12)
     key, height = legend(bottom + (62 if paged else 10), [*entries, (swatch(edge=ORANGE), tr("this step"))])
 
     codes = _codes(t)
-    pages = [_page(steps[start : start + PAGE], threads, codes) for start in range(0, len(steps), PAGE)]
+    pages = [_page(steps[start : start + PAGE], threads, lane_width, codes) for start in range(0, len(steps), PAGE)]
     frames = []
     for number in range(len(steps)):
         y = TOP + number % PAGE * ROW
         cursor: list[Shape] = [Box(MARGIN - 4, y, WIDTH - 2 * MARGIN + 8, ROW, edge=ORANGE, thickness=2)]
         if paged:
-            x = LEFT + (number + 0.5) * WARP_SIZE * LANE / len(steps)
+            x = LEFT + (number + 0.5) * LANES_WIDTH / len(steps)
             cursor.append(Stroke(x, bottom + 8, x, bottom + 56, ORANGE, 2))
         frames.append(Slide(_sentence(every_step, skipped + number, threads), pages[number // PAGE] + cursor))
-    live = sum(len(step.lanes) for step in every_step) / (WARP_SIZE * len(every_step)) if every_step else 0
+    live = sum(len(step.lanes) for step in every_step) / (t.warp_size * len(every_step)) if every_step else 0
     caption = [
         tr(
             "This warp takes {steps}, with {live:.0%} of its lanes live on average.",
@@ -88,77 +95,97 @@ def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int
 
 def _opening(steps: Sequence[WarpStep], line: int | None, threads: int) -> int:
     on_line = [number for number, step in enumerate(steps) if line in (None, step.line.number)]
-    if faulty := [number for number in on_line if steps[number].out_of_bounds]:
-        return faulty[0]
+    for number in on_line:
+        if steps[number].out_of_bounds:
+            return number
     if line is not None and on_line:
         return min(on_line, key=lambda number: len(steps[number].lanes))
-    return max(0, next((number for number, step in enumerate(steps[:MAX_STEPS]) if len(step.lanes) < threads), 1) - 1)
+    for number, step in enumerate(steps[:MAX_STEPS]):
+        if len(step.lanes) < threads:
+            return max(0, number - 1)  # the test that split the warp
+    return 0
 
 
 def _choose_warp(t: Trace, block: int | None, warp: int | None) -> tuple[int, int]:
     """Whatever was not asked for is chosen to show a hazard, or else the most idle lanes, spare threads counting last."""
-    warps = range(t.launch.warps_per_block)
     if warp is not None:
-        return sample_of(t, block)[0], whole_number(warp, "warp", 0, warps[-1])
-    for hazard in t.hazards if block is None else ():
-        if (at := number_of(hazard.block, t.launch.grid)) in t.samples:
-            return at, number_of(hazard.thread, t.launch.block) // WARP_SIZE
+        return sampled_block(t, block), whole_number(warp, "warp", 0, t.launch.warps_per_block - 1)
+    if block is not None or not t.samples:
+        return _idlest_warp(t, [sampled_block(t, block)])
+    for hazard in t.hazards:
+        hazard_block = number_of(hazard.block, t.launch.grid)
+        if hazard_block in t.samples:
+            return hazard_block, number_of(hazard.thread, t.launch.block) // t.warp_size
+    return _idlest_warp(t, list(t.samples)[:MAX_BLOCKS_SEARCHED])
+
+
+def _idlest_warp(t: Trace, blocks: Sequence[int]) -> tuple[int, int]:
     idle = {}
-    for candidate in list(t.samples)[:64] if block is None and t.samples else [sample_of(t, block)[0]]:
-        by_thread, by_warp = steps_taken(t, t.samples[candidate])
+    for block in blocks:
+        by_thread, by_warp = steps_taken(t, t.samples[block])
         has_work = np.zeros(len(by_thread), bool)
-        for operation, threads, _ in t.samples[candidate].events:
+        for operation, threads, _ in t.samples[block].events:
             if operation.kind in ACCESSES:
                 has_work[threads] = True
-        for number in warps:
-            own = slice(number * WARP_SIZE, (number + 1) * WARP_SIZE)
-            waits = by_warp[number] - by_thread[own]
-            idle[candidate, number] = waits[has_work[own]].sum(), waits.sum()
+        for warp, steps in enumerate(by_warp):
+            own = slice(warp * t.warp_size, (warp + 1) * t.warp_size)
+            waits = steps - by_thread[own]
+            idle[block, warp] = waits[has_work[own]].sum(), waits.sum()
     return max(idle, key=idle.__getitem__)
 
 
-def _steps(sample: Sample, warp: int) -> list[WarpStep]:
+def _steps(t: Trace, block: int, warp: int) -> list[WarpStep]:
     steps: list[WarpStep] = []
-    for operation, threads, _ in sample.of_warp(warp):
+    for operation, threads, _ in t.samples[block].of_warp(warp):
         if operation.kind is Op.STEP:
-            steps.append(WarpStep(operation.line, tuple((threads % WARP_SIZE).tolist()), ""))
+            steps.append(WarpStep(operation.line, tuple((threads % t.warp_size).tolist()), ""))
         elif operation.kind is Op.BRANCH and steps[-1].line is operation.line:
             steps[-1] = steps[-1]._replace(test=operation.name)
         elif operation.kind is Op.FAULT and steps:
-            lanes = {*steps[-1].out_of_bounds, *(threads % WARP_SIZE).tolist()}
+            lanes = {*steps[-1].out_of_bounds, *(threads % t.warp_size).tolist()}
             steps[-1] = steps[-1]._replace(out_of_bounds=tuple(sorted(lanes)))
     return steps
 
 
 def _codes(t: Trace) -> dict[Line, str]:
     """`else:` is not a step, so it goes in front of the statement that follows it."""
-    return {
-        line: f"{code_of(above)} {code_of(line).lstrip()}" if code_of(above).strip() == "else:" else code_of(line)
-        for above, line in pairwise([next(iter(t.by_line)), *t.by_line])
-    }
+    codes = {line: code_of(line) for line in t.by_line}
+    for above, line in pairwise(t.by_line):
+        if code_of(above).strip() == "else:":
+            codes[line] = f"{code_of(above)} {code_of(line).lstrip()}"
+    return codes
 
 
-def _page(steps: Sequence[WarpStep], threads: int, codes: dict[Line, str]) -> list[Shape]:
+def _page(steps: Sequence[WarpStep], threads: int, lane_width: int, codes: dict[Line, str]) -> list[Shape]:
     shapes: list[Shape] = []
     for row, (line, lanes, _, faulty) in enumerate(steps):
         y = TOP + row * ROW
-        shapes.append(Box(LEFT, y + 6, threads * LANE, ROW - 12, FAINT))
-        shapes += [Box(LEFT + run.start * LANE, y + 2, len(run) * LANE, ROW - 4, BLUE) for run in runs(lanes)]
-        shapes += [Box(LEFT + run.start * LANE, y + 2, len(run) * LANE, ROW - 4, RED) for run in runs(faulty)]
-        shapes += [Text(LEFT + (lane + 0.5) * LANE, y + ROW / 2, "×", 10, "middle", WHITE) for lane in faulty]
+        shapes.append(Box(LEFT, y + 6, threads * lane_width, ROW - 12, FAINT))
+        shapes += [
+            Box(LEFT + run.start * lane_width, y + 2, len(run) * lane_width, ROW - 4, BLUE) for run in runs(lanes)
+        ]
+        shapes += [
+            Box(LEFT + run.start * lane_width, y + 2, len(run) * lane_width, ROW - 4, RED) for run in runs(faulty)
+        ]
+        shapes += [
+            Text(LEFT + (lane + 0.5) * lane_width, y + ROW / 2, "×", min(10, lane_width + 1), "middle", WHITE)
+            for lane in faulty
+        ]
         shapes.append(Text(MARGIN + 18, y + ROW / 2, str(line.number), 11, "end", GREY, "code"))
         shapes.append(Text(MARGIN + 28, y + ROW / 2, clipped(codes[line], LEFT - 52, 11), 11, font="code"))
         shapes.append(Text(WIDTH - MARGIN, y + ROW / 2, str(len(lanes)), 11, "end", INK, "code"))
     bottom = TOP + len(steps) * ROW
-    return shapes + [Stroke(LEFT + lane * LANE, TOP, LEFT + lane * LANE, bottom, WHITE) for lane in range(1, threads)]
+    return shapes + [
+        Stroke(LEFT + lane * lane_width, TOP, LEFT + lane * lane_width, bottom, WHITE) for lane in range(1, threads)
+    ]
 
 
-def _overview(steps: Sequence[WarpStep], top: float) -> list[Shape]:
-    width = WARP_SIZE * LANE / len(steps)
-    shapes: list[Shape] = [Box(LEFT, top, WARP_SIZE * LANE, 40, FAINT)]
+def _overview(steps: Sequence[WarpStep], warp_size: int, top: float) -> list[Shape]:
+    width = LANES_WIDTH / len(steps)
+    shapes: list[Shape] = [Box(LEFT, top, LANES_WIDTH, OVERVIEW_HEIGHT, FAINT)]
     for number, step in enumerate(steps):
-        height = 40 * len(step.lanes) / WARP_SIZE
-        shapes.append(Box(LEFT + number * width, top + 40 - height, width, height, tint(BLUE, 0.7)))
+        height = OVERVIEW_HEIGHT * len(step.lanes) / warp_size
+        shapes.append(Box(LEFT + number * width, top + OVERVIEW_HEIGHT - height, width, height, tint(BLUE, 0.7)))
     return [*shapes, Text(LEFT - 8, top + 20, tr("live lanes over {steps} steps", steps=len(steps)), 11, "end", GREY)]
 
 

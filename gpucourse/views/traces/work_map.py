@@ -1,26 +1,36 @@
 """The steps that each thread needed, beside the steps that it paid for by being in its warp."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import coordinates
 from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH
-from gpucourse.views.traces.sampling import runs, sample_of, steps_taken
+from gpucourse.views.traces.common import runs, sampled_block, steps_taken
 
 SHADES = [to_hex(colormaps["cividis"](level)) for level in np.linspace(0, 1, 32)]
 PANEL_WIDTH, PANEL_HEIGHT, TOP = (WIDTH - 3 * MARGIN) / 2, 280, 54
 
 
+NO_THREAD = -1
+
+
+class WorkMaps(NamedTuple):
+    """For each cell of the picture, the steps that its thread needed and those that its warp took."""
+
+    needed: Ints
+    paid: Ints
+
+
 def common_options(traces: Sequence[Trace]) -> dict[str, int]:
-    return {"most_steps": max(int(_maps(t)[1].max()) for t in traces)}
+    return {"most_steps": max(int(_maps(t).paid.max()) for t in traces)}
 
 
 def scene(t: Trace, most_steps: int) -> Scene:
@@ -44,20 +54,14 @@ def scene(t: Trace, most_steps: int) -> Scene:
     ]
     for panel, (steps, title) in enumerate(panels):
         left = MARGIN + panel * (PANEL_WIDTH + MARGIN)
-        shapes.append(Text(left, TOP - 11, tr(title, mean=steps[steps >= 0].mean()), 11))
-        shades = np.where(steps < 0, -1, np.minimum(steps * len(SHADES) // max(1, most_steps), len(SHADES) - 1))
-        for row in range(rows):
-            for shade in np.unique(shades[row][shades[row] >= 0]):
-                shapes += [
-                    Box(
-                        left + run.start * width,
-                        TOP + row * height,
-                        len(run) * width + 0.3,
-                        height + 0.3,
-                        SHADES[shade],
-                    )
-                    for run in runs(np.flatnonzero(shades[row] == shade))
-                ]
+        shapes.append(Text(left, TOP - 11, tr(title, mean=steps[steps != NO_THREAD].mean()), 11))
+        shades = np.minimum(steps * len(SHADES) // max(1, most_steps), len(SHADES) - 1)
+        shades[steps == NO_THREAD] = NO_THREAD
+        for row, own in enumerate(shades):
+            y = TOP + row * height
+            for shade in np.unique(own[own != NO_THREAD]):
+                for run in runs(np.flatnonzero(own == shade)):
+                    shapes.append(Box(left + run.start * width, y, len(run) * width + 0.3, height + 0.3, SHADES[shade]))
     bottom = TOP + rows * height + 12
     shapes += [Box(MARGIN + 14 + 6 * number, bottom, 6.3, 12, shade) for number, shade in enumerate(SHADES)]
     shapes.append(Text(MARGIN, bottom + 6, "0", 11, color=GREY))
@@ -67,7 +71,7 @@ def scene(t: Trace, most_steps: int) -> Scene:
     caption = [
         tr("One cell for each thread, at its place in the grid.")
         if _is_2d(t)
-        else tr("One cell for each thread, in order, 32 to a row."),
+        else tr("One cell for each thread, in order, {lanes} to a row.", lanes=t.warp_size),
         tr("Where the two sides differ, lanes sat idle."),
     ]
     if len(t.samples) < t.launch.blocks:
@@ -82,23 +86,34 @@ def scene(t: Trace, most_steps: int) -> Scene:
 
 
 def _is_2d(t: Trace) -> bool:
-    launch = t.launch
-    return len(t.samples) == launch.blocks and launch.grid[2] * launch.block[2] == 1 < launch.grid[1] * launch.block[1]
+    _, rows, layers = _extent(t)
+    return len(t.samples) == t.launch.blocks and layers == 1 and rows > 1
 
 
-def _maps(t: Trace) -> tuple[Ints, Ints]:
-    """Steps needed and steps paid for, with -1 where there is no thread."""
-    sample_of(t, None)
+def _extent(t: Trace) -> list[int]:
+    """The threads along each axis of the whole grid."""
+    return [blocks * threads for blocks, threads in zip(t.launch.grid, t.launch.block, strict=True)]
+
+
+def _maps(t: Trace) -> WorkMaps:
+    sampled_block(t, None)  # there must be one
     launch = t.launch
-    thread = np.arange(launch.threads_per_block)
-    shape = (launch.grid[1] * launch.block[1], launch.grid[0] * launch.block[0])
-    needed, paid = np.full((2, *(shape if _is_2d(t) else (len(t.samples) * launch.warps_per_block, WARP_SIZE))), -1)
+    threads = np.arange(launch.threads_per_block)
+    warps, lanes = np.divmod(threads, t.warp_size)
+    if _is_2d(t):
+        columns, rows, _ = _extent(t)
+    else:
+        columns, rows = t.warp_size, len(t.samples) * launch.warps_per_block
+    needed, paid = np.full((2, rows, columns), NO_THREAD)
     for position, (block, sample) in enumerate(t.samples.items()):
         if _is_2d(t):
-            (x, y, _), (block_x, block_y, _) = coordinates(thread, launch.block), coordinates(block, launch.grid)
-            place = (block_y * launch.block[1] + y, block_x * launch.block[0] + x)
+            x, y, _ = coordinates(threads, launch.block)
+            block_x, block_y, _ = coordinates(block, launch.grid)
+            width, height, _ = launch.block
+            cells = (block_y * height + y, block_x * width + x)
         else:
-            place = (position * launch.warps_per_block + thread // WARP_SIZE, thread % WARP_SIZE)
-        by_thread, by_warp = steps_taken(t, sample)
-        needed[place], paid[place] = by_thread, by_warp[thread // WARP_SIZE]
-    return needed, paid
+            cells = (position * launch.warps_per_block + warps, lanes)
+        steps = steps_taken(t, sample)
+        needed[cells] = steps.by_thread
+        paid[cells] = steps.by_warp[warps]
+    return WorkMaps(needed, paid)

@@ -1,10 +1,10 @@
 """What the views of a trace have in common."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op, Operation
@@ -18,8 +18,19 @@ from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH
 MAX_REQUESTS = 24
 
 
-def sample_of(t: Trace, block: int | None) -> tuple[int, Sample]:
-    """The record of the block asked for, or of the first that was kept."""
+class StepCounts(NamedTuple):
+    """The steps in which each thread of a block was live, and the steps that each of its warps took."""
+
+    by_thread: Ints
+    by_warp: Ints
+
+
+def sample_of(t: Trace, block: int | None) -> Sample:
+    return t.samples[sampled_block(t, block)]
+
+
+def sampled_block(t: Trace, block: int | None) -> int:
+    """The block asked for, or the first that was kept. It refuses a block that the trace has no record of."""
     block = min(t.samples, default=0) if block is None else whole_number(block, "block", 0, t.launch.blocks - 1)
     if block not in t.samples:
         raise ValueError(
@@ -28,25 +39,24 @@ def sample_of(t: Trace, block: int | None) -> tuple[int, Sample]:
                 block=block,
             )
         )
-    return block, t.samples[block]
+    return block
 
 
 def what_is_missing(traces: Sequence[Trace]) -> str:
-    """A remark for the caption of a picture that is drawn from sample blocks."""
+    """A note for the caption of a picture that is drawn from sample blocks."""
     if all(sample.complete for t in traces for sample in t.samples.values()):
         return ""
     return tr("A block did more than its record holds, so some of its later steps are missing here.")
 
 
-def steps_taken(t: Trace, sample: Sample) -> tuple[Ints, Ints]:
-    """The steps in which each thread of a block was live, and the steps that each of its warps took."""
+def steps_taken(t: Trace, sample: Sample) -> StepCounts:
     by_thread = np.zeros(t.launch.threads_per_block, np.int64)
     by_warp = np.zeros(t.launch.warps_per_block, np.int64)
     for operation, threads, _ in sample.events:
         if operation.kind is Op.STEP:
             by_thread[threads] += 1
-            by_warp[threads // WARP_SIZE] += 1  # once for a warp, however many of its threads are listed
-    return by_thread, by_warp
+            by_warp[threads // t.warp_size] += 1  # once for a warp, however many of its threads are listed
+    return StepCounts(by_thread, by_warp)
 
 
 def code_of(line: Line) -> str:
@@ -70,7 +80,7 @@ def requests_in(t: Trace, space: str, block: int | None, warp: int, line: int | 
     warp = whole_number(warp, "warp", 0, t.launch.warps_per_block - 1)
     return [
         event
-        for event in sample_of(t, block)[1].of_warp(warp)
+        for event in sample_of(t, block).of_warp(warp)
         if event.operation.kind in (Op.LOAD, Op.STORE)
         and event.operation.space == space
         and line in (None, event.operation.line.number)
@@ -78,17 +88,17 @@ def requests_in(t: Trace, space: str, block: int | None, warp: int, line: int | 
 
 
 def choose_requests(requests: list[Event], cost: Callable[[Event], float]) -> tuple[dict[int, Event], str]:
-    """The first few and the costliest, by their numbers; and a remark for the caption if those are not all."""
+    """The first few and the costliest, by their numbers; and a note for the caption if those are not all."""
     numbered = dict(enumerate(requests, 1))
     if len(requests) <= MAX_REQUESTS:
         return numbered, ""
     kept = {*range(1, MAX_REQUESTS), max(numbered, key=lambda number: cost(numbered[number]))}
-    remark = tr(
+    note = tr(
         "Of {total:,} requests, the first {first} and the costliest are drawn.",
         total=len(requests),
         first=MAX_REQUESTS - 1,
     )
-    return {number: numbered[number] for number in sorted(kept)}, remark
+    return {number: numbered[number] for number in sorted(kept)}, note
 
 
 def describe(operation: Operation) -> str:
