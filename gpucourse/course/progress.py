@@ -1,6 +1,7 @@
 """`progress`: how far a learner has come, read from the checks that their saved notebooks show."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from os import PathLike
@@ -18,7 +19,9 @@ from gpucourse.views.canvas.style import FAINT, GREEN, INK, MARGIN, RED, WIDTH, 
 
 ROW, CELL, LEFT = 22, 26, 196
 FILLS = {"passed": tint(GREEN, 0.55), "failed": tint(RED, 0.45), "not attempted": FAINT}
-VERDICT = re.compile(r"(\d\d-[\w-]+): (passed|failed|not attempted)")  # in outputs that have no metadata
+VERDICT = re.compile(
+    r"(?P<id>\d\d-[\w-]+): (?P<status>passed|failed|not attempted)"
+)  # in outputs that have no metadata
 
 
 class Lesson(NamedTuple):
@@ -38,7 +41,7 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Progress:
+class CourseProgress:
     lessons: list[Lesson]
     unreadable: list[str]
     has_notebooks: bool = True
@@ -68,7 +71,7 @@ class Progress:
         return tr("Next: exercise {id}, in lesson {number}.", id=exercise.id, number=lesson.number)
 
     @property
-    def remarks(self) -> list[str]:
+    def notes(self) -> list[str]:
         if not self.has_notebooks:
             return [tr("This folder holds no lessons. If you have begun, name the folder that holds yours.")]
         unreadable = [tr("{name} could not be read, and counts as not begun.", name=name) for name in self.unreadable]
@@ -76,23 +79,24 @@ class Progress:
 
     def __repr__(self) -> str:
         rows = [
-            f"{lesson.number} {' '.join(MARKS[status][0] for _, status in lesson.statuses):14}{lesson.title}"
+            f"{lesson.number} {' '.join(MARKS[status].symbol for _, status in lesson.statuses):14}{lesson.title}"
             for lesson in self.lessons
         ]
-        return "\n".join([self.score, *rows, self.next_step, *self.remarks])
+        return "\n".join([self.score, *rows, self.next_step, *self.notes])
 
     def picture(self) -> Picture:
         shapes: list[Shape] = [heading(self.score)]
-        half = -(-len(self.lessons) // 2)
-        for place, lesson in enumerate(self.lessons):
-            x, y = MARGIN + place // half * WIDTH / 2, 36 + place % half * ROW
+        half = math.ceil(len(self.lessons) / 2)
+        for index, lesson in enumerate(self.lessons):
+            side, row = divmod(index, half)
+            x, y = MARGIN + side * WIDTH / 2, 36 + row * ROW
             shapes.append(Text(x, y + ROW / 2, clipped(f"{lesson.number} {lesson.title}", LEFT + 10, 11), 11))
             for column, (exercise, status) in enumerate(lesson.statuses):
                 edge = INK if exercise.level == "core" else ""
                 shapes.append(
                     Box(x + LEFT + column * CELL, y + 2, CELL - 4, ROW - 4, FILLS[status], edge, thickness=0.7)
                 )
-                mark = "" if status == "not attempted" else MARKS[status][0]
+                mark = "" if status == "not attempted" else MARKS[status].symbol
                 shapes.append(Text(x + LEFT + (column + 0.5) * CELL - 2, y + ROW / 2, mark, 12, "middle"))
         entries = [
             (FILLS["passed"], "", f"✓ {shown('passed')}"),
@@ -102,7 +106,7 @@ class Progress:
         ]
         key, bottom = legend(44 + half * ROW, [(swatch(fill, edge), meaning) for fill, edge, meaning in entries])
         advice, bottom = paragraph(MARGIN, bottom, self.next_step, WIDTH - 2 * MARGIN, 13)
-        picture = Picture.of(Scene(WIDTH, bottom + 12, shapes + key + advice, joined(self.remarks)))
+        picture = Picture.of(Scene(WIDTH, bottom + 12, shapes + key + advice, joined(self.notes)))
         picture.alt = f"{self.score}. {self.next_step}"  # which a screen reader could not find in the picture
         return picture
 
@@ -110,7 +114,7 @@ class Progress:
         self.picture().shown()
 
 
-def progress(folder: str | PathLike[str] = ".") -> Progress:
+def progress(folder: str | PathLike[str] = ".") -> CourseProgress:
     """Which exercises have passed in a folder of lessons, and what to do next. It runs nothing, so save first.
 
     >>> import tempfile
@@ -127,22 +131,23 @@ def progress(folder: str | PathLike[str] = ".") -> Progress:
             found = _statuses(path) if path.exists() else {}
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             unreadable.append(path.name)
-        found |= {
-            e.replaced_by: found[e.id]
-            for e in exercises_of(number, True)
-            if e.replaced_by and e.id in found and e.replaced_by not in found
-        }
+        for exercise in exercises_of(number, dropped_too=True):
+            if exercise.replaced_by and exercise.id in found:
+                found.setdefault(exercise.replaced_by, found[exercise.id])
         statuses = [(exercise, found.get(exercise.id, "not attempted")) for exercise in exercises_of(number)]
         lessons.append(Lesson(number, title_of(number), statuses))
     has_notebooks = any(Path(folder, find_lesson(lesson.number).name).exists() for lesson in lessons)
-    return Progress(lessons, unreadable, has_notebooks)
+    return CourseProgress(lessons, unreadable, has_notebooks)
 
 
 def _statuses(path: Path) -> dict[str, str]:
     found = {}
-    for output in (output for cell in json.loads(path.read_bytes())["cells"] for output in cell.get("outputs", ())):
-        if verdict := VERDICT.match("".join(output.get("data", {}).get("text/plain", ""))):
-            found[verdict[1]] = verdict[2]
-        if (noted := output.get("metadata", {}).get("gpucourse")) and noted["status"] in FILLS:
-            found[noted["exercise"]] = noted["status"]
+    for cell in json.loads(path.read_bytes())["cells"]:
+        for output in cell.get("outputs", ()):
+            text = "".join(output.get("data", {}).get("text/plain", ""))
+            if verdict := VERDICT.match(text):
+                found[verdict["id"]] = verdict["status"]
+            noted = output.get("metadata", {}).get("gpucourse")
+            if noted and noted["status"] in FILLS:
+                found[noted["exercise"]] = noted["status"]
     return found

@@ -23,21 +23,26 @@ def lessons() -> list[Traversable]:
     return sorted(found, key=lambda path: path.name)
 
 
+def lesson_number(lesson: Traversable) -> str:
+    return lesson.name[:2]
+
+
 def find_lesson(typed: str) -> Traversable:
     """By its number, its file's name or its title."""
-    known = {path.name[:2]: path for path in lessons()}
-    aliases = {
-        form: number
-        for number, path in known.items()
-        for form in (str(int(number)), path.name, path.name[:-6], path.name[3:-6], f"lesson {number}")
-    }
+    known = {lesson_number(path): path for path in lessons()}
+    aliases = {}
+    for number, path in known.items():
+        stem = path.name.removesuffix(".ipynb")
+        title = stem.removeprefix(f"{number}-")
+        for form in (str(int(number)), path.name, stem, title, f"lesson {number}"):
+            aliases[form] = number
     return known[choose(Path(typed).name, known, tr("lesson"), aliases)]
 
 
 def read(lesson: Traversable, code: str = "") -> nbformat.NotebookNode:
     """With its prose in the reader's language, or in the one named. The code is the same in all."""
     notebook: nbformat.NotebookNode = nbformat.reads(lesson.read_text(encoding="utf-8"), as_version=4)
-    translations = prose(code or language(), lesson.name[:2])
+    translations = prose(code or language(), lesson_number(lesson))
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = translations.gettext(cell.source)
@@ -45,10 +50,11 @@ def read(lesson: Traversable, code: str = "") -> nbformat.NotebookNode:
 
 
 def title_of(number: str) -> str:
-    first = "".join(
-        json.loads(find_lesson(number).read_bytes())["cells"][0]["source"]
-    )  # nbformat would validate it all
-    return prose(language(), number).gettext(first).partition("\n")[0].partition(" · ")[2]
+    cells = json.loads(find_lesson(number).read_bytes())["cells"]  # nbformat would validate it all
+    opening = prose(language(), number).gettext("".join(cells[0]["source"]))
+    heading, _, _ = opening.partition("\n")
+    _, _, title = heading.partition(" · ")
+    return title
 
 
 def code_of(lesson: Traversable) -> list[str]:
@@ -57,7 +63,7 @@ def code_of(lesson: Traversable) -> list[str]:
 
 def fresh_copy(lesson: Traversable, solved: bool = False, code: str = "") -> str:
     """The notebook's text with no outputs, and perhaps with each solution in place of its starter."""
-    notebook, number = read(lesson, code), lesson.name[:2]
+    notebook, number = read(lesson, code), lesson_number(lesson)
     mark_slides(notebook)
     solutions = {e.starter: e.solution for e in exercises_of(number)} if solved and number in lesson_modules() else {}
     for cell in notebook.cells:
@@ -72,7 +78,8 @@ def copy_lessons(folder: Path, solved: bool = False, only: Sequence[Traversable]
     Only a copy in another language that is still, byte for byte, as we wrote it gives way.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    copied, kept, others = [], [], [code for code in NAMES if code != language()]
+    copied, kept = [], []
+    others = [code for code in NAMES if code != language()]
     is_changing = language_of(folder) != language()
     for lesson in only or lessons():
         mine = folder / lesson.name

@@ -59,9 +59,9 @@ def is_junk(values: NDArray[Any]) -> bool:
 
 
 def edge_sizes(threads: int) -> list[int]:
-    """Sizes that put the last element at each kind of place in a block. The first is the one to draw."""
+    """Sizes that put the last element at each kind of position in a block. The first is the one to draw."""
     return [2 * threads + threads // 2 - 1, 1, threads - 1, threads, threads + 1, 5 * threads + 2]
 
 
 def blocks_for(size: int, threads: int) -> int:
-    return -(-size // threads)
+    return (size + threads - 1) // threads

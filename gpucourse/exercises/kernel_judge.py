@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from gpucourse.exercises.cases import Case, is_junk
-from gpucourse.exercises.focus import Focus
+from gpucourse.exercises.focus import Focus, Judgment
 from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.sizes import declared, with_sizes
 from gpucourse.exercises.verdict_texts import Said
@@ -30,17 +31,23 @@ from gpucourse.views import Picture
 
 # Far above what any right answer needs, and low enough that an endless loop is told so at once.
 LIMITS = Limits(max_iterations=20_000, total_iterations=100_000)
-VIEWS_OF_PLACES = ("threads", "grid")  # they show who has which element, and who is out of bounds
+ELEMENT_VIEWS = ("threads", "grid")  # they show who has which element, and who is out of bounds
 
 
-class Run(NamedTuple):
-    """Each verdict comes with where to look if it failed."""
+class CaseRun(NamedTuple):
+    """One case's trace, and the judgment of each aspect."""
 
     trace: Trace
-    verdicts: dict[str, tuple[Verdict, Focus | None]]
+    judgments: dict[str, Judgment]
 
     def failed(self, *aspects: str) -> bool:
-        return any(not self.verdicts[aspect][0].passed for aspect in aspects if aspect in self.verdicts)
+        return any(not self.judgments[aspect].verdict.passed for aspect in aspects if aspect in self.judgments)
+
+
+class LastWrite(NamedTuple):
+    block: int
+    thread: int
+    line: Line
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class KernelJudge:
             forget(function)  # judge it with the device functions and constants as they are now
         elif not isinstance(answer, Kernel):
             return wrong(Said.NEEDS_A_KERNEL())
-        runs: list[Run] = []
+        runs: list[CaseRun] = []
         for case in self.cases(rng) or ():
             try:
                 runs.append(self._run(answer, case))
@@ -68,47 +75,43 @@ class KernelJudge:
         if not runs:
             return NOT_CHECKED
         # All the verdicts are of one launch, which is also the one drawn. If all pass, they quote the largest.
-        failed = (
-            runs[-1] if runs[-1].failed("values", "safety") else next((run for run in runs if run.failed("cost")), None)
-        )
-        quoted = failed or max(runs, key=lambda run: ("cost" in run.verdicts, run.trace.counters.lane_steps))
-        verdicts = [verdict for verdict, _ in quoted.verdicts.values()]
+        failed = next((run for run in runs if run.failed("values", "safety")), None)
+        if failed is None:
+            failed = next((run for run in runs if run.failed("cost")), None)
+        quoted = failed or max(runs, key=lambda run: ("cost" in run.judgments, run.trace.counters.lane_steps))
+        verdicts = [judgment.verdict for judgment in quoted.judgments.values()]
         if failed is None:
             return Outcome(verdicts, partial(self._draw, runs[0].trace, None))
         aspect = next(aspect for aspect in ("safety", "values", "cost") if failed.failed(aspect))
         advise = cache(partial(_advice, failed.trace)) if aspect == "cost" else None
-        return Outcome(verdicts, partial(self._draw, failed.trace, failed.verdicts[aspect][1]), advise)
+        return Outcome(verdicts, partial(self._draw, failed.trace, failed.judgments[aspect].focus), advise)
 
     def _draw(self, t: Trace, focus: Focus | None) -> Picture:
         if focus:
             return focus.picture(t)
         return Focus(self.picture).picture(t) if isinstance(self.picture, str) else self.picture(t)
 
-    def _run(self, kernel: object, case: Case) -> Run:
+    def _run(self, kernel: object, case: Case) -> CaseRun:
         after = {name: np.copy(v) if isinstance(v, np.ndarray) else v for name, v in case.arguments.items()}
         tracer = trace(kernel, self.gpu, sample_blocks=range(int(np.prod(case.grid))), progress=False)
         values = with_sizes(kernel.parameter_names, after) if isinstance(kernel, Kernel) else after.values()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # they are in the verdict
             t = replace(tracer, limits=LIMITS)[case.grid, case.block](*values)
-        fault, where = self._wrong_value(t, case, after)
-        doubts = [coded_as(hazard.message, repr(hazard)) for hazard in t.hazards]
-        if doubts and code_of(doubts[0]) == "past-dynamic-shared":  # its own cure is to change the launch
-            doubts = [coded_as(doubts[0], Said.NO_DYNAMIC_SHARED())]
-        doubts += [*(() if t.races_checked else t.notes), *t.cautions]
-        right = Said.RIGHT_BY_LUCK() if t.hazards else Said.ALL_RIGHT()
-        verdicts = {
-            "values": (Verdict("values", not fault, sentences(fault, *t.notes[:1]) if fault else right), where),
-            "safety": (
-                Verdict("safety", not doubts, sentences(*doubts[:2]) if doubts else Said.NO_HAZARDS()),
-                self._hazard_focus(t),
-            ),
+        judgments = {
+            "values": self._judge_values(t, case, after),
+            "safety": Judgment(_safety_verdict(t), self._hazard_focus(t)),
         }
-        if case.budgets and not fault:  # what a wrong kernel costs means nothing
-            costs = [budget.judge(t) for budget in case.budgets]
-            within = Verdict("cost", True, sentences(*(verdict.message for verdict, _ in costs))), None
-            verdicts["cost"] = next((cost for cost in costs if not cost[0].passed), within)
-        return Run(t, verdicts)
+        if case.budgets and judgments["values"].verdict.passed:  # what a wrong kernel costs means nothing
+            judgments["cost"] = _judge_cost(t, case)
+        return CaseRun(t, judgments)
+
+    def _judge_values(self, t: Trace, case: Case, after: dict[str, Any]) -> Judgment:
+        fault, focus = self._wrong_value(t, case, after)
+        if fault:
+            return Judgment(Verdict("values", False, sentences(fault, *t.notes[:1])), focus)
+        right = Said.RIGHT_BY_LUCK() if t.hazards else Said.ALL_RIGHT()
+        return Judgment(Verdict("values", True, right), None)
 
     def _hazard_focus(self, t: Trace) -> Focus | None:
         if not t.hazards:
@@ -117,7 +120,7 @@ class KernelJudge:
         if hazard.kind == "race":
             return Focus("races")
         is_index = hazard.kind in ("out-of-bounds", "negative-index")
-        view = self.picture if is_index and self.picture in VIEWS_OF_PLACES else "steps"
+        view = self.picture if is_index and self.picture in ELEMENT_VIEWS else "steps"
         return Focus(
             str(view), number_of(hazard.block, t.launch.grid), number_of(hazard.thread, t.launch.block), hazard.line
         )
@@ -126,14 +129,8 @@ class KernelJudge:
         arrays = [name for name, value in after.items() if isinstance(value, np.ndarray)]
         for name, placement in zip(arrays, t.arrays, strict=False):
             found, expected = after[name], np.asarray(case.expected.get(name, case.arguments[name]))
-            is_float = found.dtype.kind not in "iub"
-            tolerance = self.tolerance if name in case.expected and is_float else 0
-            close = (
-                np.isclose(found.astype(complex), expected.astype(complex), tolerance, tolerance, True)
-                if is_float
-                else found == expected
-            )
-            if not len(bad := np.argwhere(~close)):
+            bad = np.argwhere(~_are_close(found, expected, self.tolerance if name in case.expected else 0))
+            if not len(bad):
                 continue
             index = tuple(bad[0])
             element = f"{placement.name}[{', '.join(map(str, index))}]"
@@ -141,7 +138,7 @@ class KernelJudge:
             count = Said.SOME_WRONG(launch=f"{t.launch}{numbers}", wrong=len(bad), size=found.size)
             writer = _last_writer(t, placement.address + int(np.dot(index, placement.strides)))
             if writer is None:
-                view = self.picture if self.picture in VIEWS_OF_PLACES else "lines"
+                view = self.picture if self.picture in ELEMENT_VIEWS else "lines"
                 never = Said.NEVER_WRITTEN(element=element)
                 return coded_as(never, sentences(count, never)), Focus(str(view))
             block, thread, line = writer
@@ -150,17 +147,49 @@ class KernelJudge:
             if name not in case.expected:
                 return Said.INPUT_CHANGED(**blame), focus
             fault = Said.WRONG_VALUE(**blame, found=float(found[index].real), expected=float(expected[index].real))
-            reads = (e.operation for e in t.samples[block].events if e.operation.kind in (Op.LOAD, Op.ATOMIC))
-            reads_junk = is_junk(case.arguments[name]) and any(operation.name == placement.name for operation in reads)
-            return coded_as(
-                fault, sentences(count, fault, Said.STARTS_AS_JUNK(name=placement.name) * reads_junk)
-            ), focus
+            parts = [count, fault]
+            if is_junk(case.arguments[name]) and _reads(t, block, placement.name):
+                parts.append(Said.STARTS_AS_JUNK(name=placement.name))
+            return coded_as(fault, sentences(*parts)), focus
         return "", None
+
+
+def _are_close(found: NDArray[Any], expected: NDArray[Any], tolerance: float) -> Any:
+    """Integers and booleans must be equal."""
+    if found.dtype.kind in "iub":
+        return found == expected
+    return np.isclose(found.astype(complex), expected.astype(complex), rtol=tolerance, atol=tolerance, equal_nan=True)
+
+
+def _reads(t: Trace, block: int, array: str) -> bool:
+    operations = (event.operation for event in t.samples[block].events)
+    return any(operation.kind in (Op.LOAD, Op.ATOMIC) and operation.name == array for operation in operations)
+
+
+def _safety_verdict(t: Trace) -> Verdict:
+    doubts = [coded_as(hazard.message, repr(hazard)) for hazard in t.hazards]
+    if doubts and code_of(doubts[0]) == "past-dynamic-shared":  # its own advice is to change the launch
+        doubts = [coded_as(doubts[0], Said.NO_DYNAMIC_SHARED())]
+    if not t.races_checked:
+        doubts += t.notes
+    doubts += t.cautions
+    if doubts:
+        return Verdict("safety", False, sentences(*doubts[:2]))
+    return Verdict("safety", True, Said.NO_HAZARDS())
+
+
+def _judge_cost(t: Trace, case: Case) -> Judgment:
+    """The first budget that is broken, or else the figures of them all."""
+    costs = [budget.judge(t) for budget in case.budgets]
+    for cost in costs:
+        if not cost.verdict.passed:
+            return cost
+    return Judgment(Verdict("cost", True, sentences(*(cost.verdict.message for cost in costs))), None)
 
 
 def _why_it_cannot_run(error: KernelError, case: Case) -> str:
     refusal = " ".join(str(error).splitlines())
-    if error.code in ("wrong-argument", "does-not-fit"):  # their own cure is to pass another value
+    if error.code in ("wrong-argument", "does-not-fit"):  # their own advice is to pass another value
         refusal = sentences(error.cause, Said.DECLARE_AS(parameters=declared(case.arguments)))
     return coded_as(error.cause, Said.CANNOT_RUN(refusal=refusal))
 
@@ -172,11 +201,11 @@ def _advice(t: Trace) -> str:
     return Said.ADVICE(device=t.gpu.device.name, gain=advice.gain, line=advice.line, message=advice.message)
 
 
-def _last_writer(t: Trace, address: int) -> tuple[int, int, Line] | None:
-    """Its block, its thread and its line."""
+def _last_writer(t: Trace, address: int) -> LastWrite | None:
     for block, sample in reversed(list(t.samples.items())):
         for operation, threads, addresses in reversed(sample.events):
             if operation.kind in (Op.STORE, Op.ATOMIC) and operation.space == "global" and addresses is not None:
-                for thread in threads[(addresses <= address) & (address < addresses + operation.size)][::-1]:
-                    return block, int(thread), operation.line
+                writers = threads[(addresses <= address) & (address < addresses + operation.size)]
+                if writers.size:
+                    return LastWrite(block, int(writers[-1]), operation.line)
     return None

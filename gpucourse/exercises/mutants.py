@@ -50,11 +50,11 @@ def mutants_of(source: str) -> Iterator[Mutant]:
         return
     encoded = [line.encode() for line in lines]  # the parser counts bytes
     for node in ast.walk(ast.parse(source)):
-        for place, text in _slips(node):
-            first, last = place.lineno - 1, (place.end_lineno or place.lineno) - 1
-            changed = encoded[first][: place.col_offset] + text.encode() + encoded[last][place.end_col_offset :]
+        for target, text in _slips(node):
+            first, last = target.lineno - 1, (target.end_lineno or target.lineno) - 1
+            changed = encoded[first][: target.col_offset] + text.encode() + encoded[last][target.end_col_offset :]
             mutated = b"\n".join([*encoded[:first], changed, *encoded[last + 1 :]]).decode()
-            yield Mutant(place.lineno, ast.unparse(place), text, mutated)
+            yield Mutant(target.lineno, ast.unparse(target), text, mutated)
 
 
 @contextmanager
@@ -62,13 +62,15 @@ def without_endless_loops(filename: str) -> Iterator[None]:
     """A mutant of a plain function may never return. Raise TimeoutError once it has run too many of its lines."""
     lines = count()
 
-    def watch(frame: FrameType, event: str, argument: object) -> Any:
-        if frame.f_code.co_filename == filename and next(lines) > MAX_LINES:
+    def count_line(frame: FrameType, event: str, argument: object) -> Any:
+        if frame.f_code.co_filename != filename:
+            return None
+        if next(lines) > MAX_LINES:
             raise TimeoutError("It does not end.")
-        return watch if frame.f_code.co_filename == filename else None
+        return count_line
 
     before = sys.gettrace()
-    sys.settrace(watch)
+    sys.settrace(count_line)
     try:
         yield
     finally:
@@ -93,7 +95,7 @@ def _slips(node: ast.AST) -> Iterator[tuple[ast.expr | ast.stmt, str]]:
         case ast.Expr(ast.Call(function)) if re.search("syncthreads|syncwarp", text(function)):
             yield node, "pass"
         case ast.Call(ast.Name("range"), arguments) if not any(isinstance(part, ast.Starred) for part in arguments):
-            stop = arguments[min(1, len(arguments) - 1)]
+            stop = arguments[1] if len(arguments) > 1 else arguments[0]
             yield from ((stop, f"({text(stop)}) {sign} 1") for sign in "+-")
         case ast.Call(ast.Name(name) as function) if name in OTHER_FUNCTION:
             yield function, OTHER_FUNCTION[name]

@@ -13,11 +13,18 @@ if TYPE_CHECKING:
     from gpucourse.views import Picture
 
 Status = Literal["not attempted", "not checked", "failed", "passed"]
+
+
+class StatusMark(NamedTuple):
+    symbol: str
+    color: str
+
+
 MARKS = {
-    "passed": ("✓", "#009e73"),
-    "failed": ("✗", "#d55e00"),
-    "not attempted": ("○", "#999999"),
-    "not checked": ("?", "#999999"),
+    "passed": StatusMark("✓", "#009e73"),
+    "failed": StatusMark("✗", "#d55e00"),
+    "not attempted": StatusMark("○", "#999999"),
+    "not checked": StatusMark("?", "#999999"),
 }
 JUDGED_LATER = later("Nothing is checked here. Whether your answer is right is judged when you hand it in.")
 ONLY_THESE_CASES = later("That is for the cases in this notebook. When you hand it in, it may be tried on more.")
@@ -123,10 +130,14 @@ class Result:
 
     def _lines(self) -> list[str]:
         lines = [f"{'✓' if v.passed else '✗'} {_said(v)}" for v in self.verdicts]
-        lines += filter(None, [self.advise()] if self.advise else [])
+        advice = self.advise() if self.advise else ""
+        if advice:
+            lines.append(advice)
         if self.status == "not attempted":
-            task = [tr("This is what the starter does:"), *lines, tr(REPAIR)] if lines else [tr(NOT_ATTEMPTED)]
-            return [*task[:-1], joined([task[-1], tr('Stuck? Run `hint("{exercise}")`.', exercise=self.exercise)])]
+            stuck = tr('Stuck? Run `hint("{exercise}")`.', exercise=self.exercise)
+            if not lines:
+                return [joined([tr(NOT_ATTEMPTED), stuck])]
+            return [tr("This is what the starter does:"), *lines, joined([tr(REPAIR), stuck])]
         if self.status == "not checked":
             return [tr(JUDGED_LATER)]
         if self.status == "failed":

@@ -44,7 +44,8 @@ class ScheduleJudge:
 
     def __call__(self, answer: object, rng: Generator) -> Outcome:
         outcomes = []
-        if not (trials := list(self.trials(rng) or ())):
+        trials = list(self.trials(rng) or ())
+        if not trials:
             return NOT_CHECKED
         if isinstance(answer, Schedule) and len({ranks for ranks, _, _ in trials}) > 1:
             return wrong(Said.NEEDS_EVERY_SIZE())
@@ -66,7 +67,8 @@ class ScheduleJudge:
             if self.allowed:
                 verdicts.append(Verdict("safety", not stray, stray.message if stray else Said.ALL_MESSAGES_ALLOWED()))
             waste = _sent_twice(schedule)
-            verdicts.append(cost := _cost(schedule, most_steps, most_chunks, waste))
+            cost = _cost(schedule, most_steps, most_chunks, waste)
+            verdicts.append(cost)
             marked = fault or stray or (None if cost.passed else waste)
             outcomes.append(Outcome(verdicts, partial(draw, schedule, fault=marked)))
             if fault or stray:

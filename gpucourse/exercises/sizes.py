@@ -19,7 +19,8 @@ def declared(arguments: Mapping[str, Any]) -> str:
 
     def c_type(value: Any) -> str:
         if isinstance(value, np.ndarray | np.generic):
-            return C_TYPES.get(value.dtype.name, f"{value.dtype.name}_t") + "*" * isinstance(value, np.ndarray)
+            scalar = C_TYPES.get(value.dtype.name, f"{value.dtype.name}_t")
+            return f"{scalar}*" if isinstance(value, np.ndarray) else scalar
         return type(value).__name__  # Python's int, float and bool have the same names in C++
 
     return ", ".join(f"{c_type(value)} {name}" for name, value in arguments.items())

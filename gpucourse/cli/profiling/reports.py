@@ -21,7 +21,7 @@ from gpucourse.text.language import language, tr
 from gpucourse.text.widths import columns, wrapped
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.dispatch import draw
-from gpucourse.views.traces.line_table import COLUMNS
+from gpucourse.views.traces.line_table import columns_of
 
 STYLE = (
     "body{font:15px/1.45 sans-serif;max-width:920px;margin:2em auto;padding:0 1em;color:#222;background:#fff}"
@@ -59,7 +59,7 @@ class Report:
     def _line_table(self, width: int) -> str:
         """The lines that ran. One with a hazard is marked, and those of a header follow its name."""
         t, total = self.t, self.t.counters
-        shown = [column for column in COLUMNS if (column.per or column.count)(total)]
+        shown = columns_of(t)
         hazards = {(hazard.header, hazard.line) for hazard in t.hazards}
         rows = [[first, *(tr(column.title[k]) for column in shown)] for k, first in enumerate(["", Words.LINE()])]
         sources, header = ["", ""], ""

@@ -62,11 +62,10 @@ def batches(rng: Generator, tuned: bool) -> Iterator[Case]:
                 "Whole warps load `x`, not just a few of their lanes.",
             ),
         ]
-        budgets += [busiest_block(0.75, later("Each block runs on one SM."), "All the blocks share the work.")] * (
-            blocks > 2
-        )
+        if blocks > 2:
+            budgets.append(busiest_block(0.75, later("Each block runs on one SM."), "All the blocks share the work."))
         arguments = {"x": x, "error": error, "grad": np.zeros(features, np.float32)}
-        yield Case(blocks, 128, arguments, {"grad": error @ x / samples}, budgets * tuned)
+        yield Case(blocks, 128, arguments, {"grad": error @ x / samples}, budgets if tuned else [])
 
 
 def predictions(rng: Generator) -> Iterator[Case]:

@@ -1,5 +1,6 @@
 """Exercises of lesson 24."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,7 +45,7 @@ def fault_of_cut(found: Any, x: Any, arguments: tuple[Any, ...]) -> str | None:
         return tr("It returns {found}, and should return a list of pairs of arrays.", found=brief(found))
     if len(pairs) != ranks:
         return tr("Each rank needs one pair, but the list has a length of {n}.", n=len(pairs))
-    most = -(-len(second) // ranks) * (len(first) + second.shape[1])
+    most = math.ceil(len(second) / ranks) * (len(first) + second.shape[1])
     for rank, (a, b) in enumerate(pairs):
         if (a.ndim, b.ndim) != (2, 2) or (len(a), a.shape[1], b.shape[1]) != (len(first), len(b), second.shape[1]):
             return tr(

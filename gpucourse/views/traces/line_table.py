@@ -28,38 +28,40 @@ class Column(NamedTuple):
         return self.count(counters) / self.per(counters) if self.per else self.count(counters)
 
 
-def _columns(warp_size: int, most_steps: int) -> list[Column]:
+def columns_of(t: Trace, most_steps: int | None = None) -> list[Column]:
+    """The columns in which the trace has something to show."""
     blue = tint(BLUE, 0.25)
-    return [
+    columns = [
         Column((later("warp"), later("steps")), lambda c: c.warp_steps, full=most_steps, fill=blue),
         Column(
             (later("live lanes"), later("per step")),
             count=lambda c: c.lane_steps,
             per=lambda c: c.warp_steps,
-            full=warp_size,
+            full=t.warp_size,
             fill=blue,
         ),
         Column(
             (later("sectors"), later("per request")),
             count=lambda c: c.global_load_sectors + c.global_store_sectors,
             per=lambda c: c.global_load_requests + c.global_store_requests,
-            full=warp_size,
+            full=t.warp_size,
         ),
         Column(
             (later("wavefronts"), later("per request")),
             count=lambda c: c.shared_load_wavefronts + c.shared_store_wavefronts,
             per=lambda c: c.shared_load_requests + c.shared_store_requests,
-            full=warp_size,
+            full=t.warp_size,
         ),
         Column(
             (later("collisions"), later("per atomic")),
             count=lambda c: c.atomic_collisions,
             per=lambda c: c.atomic_requests,
-            full=warp_size - 1,
+            full=t.warp_size - 1,
         ),
         Column(("FP64", later("flops")), lambda c: c.fp64_flops),
         Column((later("tensor"), later("flops")), lambda c: c.tensor_flops),
     ]
+    return [column for column in columns if column.applies_to(t.counters)]
 
 
 def common_options(traces: Sequence[Trace]) -> dict[str, int]:
@@ -67,7 +69,7 @@ def common_options(traces: Sequence[Trace]) -> dict[str, int]:
 
 
 def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
-    columns = [column for column in _columns(t.warp_size, most_steps) if column.applies_to(t.counters)]
+    columns = columns_of(t, most_steps)
     lines = [own for own in t.by_line if own.text.strip()]
     if len(lines) > MAX_LINES:
         lines = [own for own in lines if t.by_line[own].warp_steps]

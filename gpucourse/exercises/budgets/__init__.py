@@ -1,0 +1,40 @@
+"""Limits on what a kernel may cost. Each counts what the hardware does, so it is the same on every machine and for every
+way to spell the same idea."""
+
+from gpucourse.exercises.budgets.budget import Budget, Measured
+from gpucourse.exercises.budgets.counters import at_most
+from gpucourse.exercises.budgets.memory import (
+    global_accesses,
+    load_requests_of,
+    sectors_per_request,
+    shared_bytes_loaded,
+    waits_for_memory,
+)
+from gpucourse.exercises.budgets.resources import occupancy_on, shared_bytes
+from gpucourse.exercises.budgets.work import (
+    busiest_block,
+    efficient,
+    loads_per_thread,
+    stores_per_thread,
+    uses,
+    warp_iterations,
+)
+
+__all__ = [
+    "Budget",
+    "Measured",
+    "at_most",
+    "busiest_block",
+    "efficient",
+    "global_accesses",
+    "load_requests_of",
+    "loads_per_thread",
+    "occupancy_on",
+    "sectors_per_request",
+    "shared_bytes",
+    "shared_bytes_loaded",
+    "stores_per_thread",
+    "uses",
+    "waits_for_memory",
+    "warp_iterations",
+]

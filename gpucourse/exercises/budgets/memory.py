@@ -1,0 +1,136 @@
+"""Budgets on a kernel's traffic to global and shared memory."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+
+from gpucourse.exercises.budgets.budget import Budget, Measured
+from gpucourse.exercises.budgets.events import accesses_of, first_warp_on, warps_in
+from gpucourse.exercises.focus import Focus
+from gpucourse.exercises.verdict_texts import Said
+from gpucourse.simt import Trace
+from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.memory.costs import SECTOR_BYTES, WORD_BYTES
+from gpucourse.simt.samples import Event
+from gpucourse.sm.blocks import BlockCode
+from gpucourse.sm.cures import waits_for_loads
+from gpucourse.sm.excerpts import Excerpt
+from gpucourse.text.findings import sentences
+from gpucourse.text.language import tr
+
+Kind = Literal["load", "store", "atomic"]
+
+
+def waits_for_memory(target: int, advice: str, rule: str) -> Budget:
+    """How often a warp stops for global memory. Loads that are in flight together cost one wait."""
+
+    def measure(t: Trace) -> Measured:
+        worst = Measured(0, "")
+        for number, sample in t.samples.items():
+            block = BlockCode(Excerpt(sample.events, np.ones(len(sample.events)), t.launch.threads_per_block)).block()
+            for warp, program in enumerate(block.programs):
+                waits = waits_for_loads(program)
+                if len(waits) > worst.value:
+                    lines = ", ".join(map(str, sorted({step.instruction.line.number for step in waits})))
+                    who = t.launch.name_thread(warp * t.warp_size, number)
+                    worst = Measured(len(waits), Said.WAITS_ON_LINES(who=who, lines=lines))
+        return worst
+
+    return Budget(tr("Waits for memory in one warp"), measure, target, advice, rule=rule)
+
+
+def _sectors_fetched(t: Trace, event: Event) -> int:
+    """Each warp fetches a sector once, however many of its lanes want it."""
+    assert event.addresses is not None
+    warps = event.threads // t.warp_size
+    sectors = event.addresses // SECTOR_BYTES
+    return len(set(zip(warps.tolist(), sectors.tolist(), strict=True)))
+
+
+def sectors_per_request(target: float, advice: str = "") -> Budget:
+    """The worst line's average, so that harmless extra requests cannot dilute it. It is scaled to 4-byte elements.
+
+    >>> sectors_per_request(5).rule
+    'Requests to global memory take at most 5 sectors on average, on every line.'
+    """
+
+    def measure(t: Trace) -> Measured:
+        sectors: Counter[tuple[Line, Op]] = Counter()
+        requests: Counter[tuple[Line, Op]] = Counter()
+        for kind in (Op.LOAD, Op.STORE):
+            for _, event in accesses_of(t, kind):
+                words_per_lane = max(1, event.operation.size // WORD_BYTES)
+                sectors[event.operation.line, kind] += _sectors_fetched(t, event)
+                requests[event.operation.line, kind] += warps_in(t, event) * words_per_lane
+        if not requests:
+            return Measured(0, "")
+        averages = {key: sectors[key] / requests[key] for key in requests}
+        line, kind = max(averages, key=averages.__getitem__)
+        who, focus = first_warp_on(t, line, "sectors")
+        template = Said.WORST_LOADS if kind is Op.LOAD else Said.WORST_STORES
+        return Measured(averages[line, kind], sentences(template(line=line.quoted), who), focus)
+
+    rule = tr("Requests to global memory take at most {target:g} sectors on average, on every line.", target=target)
+    return Budget(tr("Sectors per request"), measure, target, advice, style=".3g", rule=rule)
+
+
+def _tally(t: Trace, accesses: Iterator[tuple[int, Event]], count: Callable[[Event], float]) -> Measured:
+    by_line: dict[Line, float] = {}
+    for _, event in accesses:
+        by_line[event.operation.line] = by_line.get(event.operation.line, 0) + count(event)
+    if not by_line:
+        return Measured(0, "", Focus("lines"))
+    line = max(by_line, key=by_line.__getitem__)
+    who, focus = first_warp_on(t, line, "lines")
+    return Measured(
+        sum(by_line.values()), sentences(Said.MOST_ON_LINE(count=round(by_line[line]), line=line.quoted), who), focus
+    )
+
+
+def global_accesses(kind: Kind, target: int, advice: str = "", rule: str = "", array: int | None = None) -> Budget:
+    """Counts single elements, not a warp's requests: in all arrays, or in the one at that position among the arguments.
+
+    >>> global_accesses("atomic", 8).what
+    'Atomics in global memory, over all threads'
+    """
+    what = {
+        "load": tr("Elements loaded from global memory, over all threads"),
+        "store": tr("Elements stored to global memory, over all threads"),
+        "atomic": tr("Atomics in global memory, over all threads"),
+    }[kind]
+
+    def measure(t: Trace) -> Measured:
+        def elements(event: Event) -> int:
+            assert event.addresses is not None
+            size = next(
+                (own.dtype.itemsize for own in t.arrays if int(event.addresses[0]) in own.span), event.operation.size
+            )
+            return len(event.threads) * max(1, event.operation.size // size)
+
+        return _tally(t, accesses_of(t, kind, array=array), elements)
+
+    return Budget(what, measure, target, advice, rule=rule)
+
+
+def load_requests_of(array: int, target: int, advice: str, rule: str) -> Budget:
+    return Budget(
+        tr("Load requests"),
+        lambda t: _tally(t, accesses_of(t, "load", array=array), lambda event: warps_in(t, event)),
+        target,
+        advice,
+        rule=rule,
+    )
+
+
+def shared_bytes_loaded(target: int, advice: str, rule: str) -> Budget:
+    """Over all threads, so that four loads of 4 bytes count as one of 16 does."""
+    return Budget(
+        tr("Bytes loaded from shared memory, over all threads"),
+        lambda t: _tally(t, accesses_of(t, "load", "shared"), lambda event: len(event.threads) * event.operation.size),
+        target,
+        advice,
+        rule=rule,
+    )
