@@ -61,7 +61,7 @@ def cases() -> list[Case]:
 
 def on_the_bare_simulator(case: Case, *arguments: Any) -> None:
     """A plain launch would run the engine too."""
-    simulate(case.kernel, case.grid, case.block, 0, arguments, most_lines=None)
+    simulate(case.kernel, case.grid, case.block, 0, arguments, max_lines=None)
 
 
 def timed(launch: Callable[..., object], arguments: list[Any]) -> float:

@@ -12,7 +12,7 @@ import pytest
 from support import kernel_of, run_cell
 
 from gpucourse import HazardWarning, KernelError, cuda, which_backend
-from gpucourse.runtime import plain_launches
+from gpucourse.runtime import simulator_launches
 
 pytestmark = pytest.mark.skipif(which_backend().name != "simulator", reason="these are about numba's simulator")
 
@@ -20,8 +20,8 @@ pytestmark = pytest.mark.skipif(which_backend().name != "simulator", reason="the
 @pytest.fixture
 def simulated(monkeypatch):
     """The names of the kernels that numba's simulator was given."""
-    names, simulate = [], plain_launches.simulate
-    monkeypatch.setattr(plain_launches, "simulate", lambda k, *rest: (names.append(k.__name__), simulate(k, *rest)))
+    names, simulate = [], simulator_launches.simulate
+    monkeypatch.setattr(simulator_launches, "simulate", lambda k, *rest: (names.append(k.__name__), simulate(k, *rest)))
     return names
 
 

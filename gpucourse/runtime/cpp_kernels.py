@@ -8,17 +8,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from gpucourse import hardware
 from gpucourse.frontends.cpp.kernels import CppKernel, parameters_of, require_short
 from gpucourse.frontends.cpp.nvrtc import compile_cpp
 from gpucourse.frontends.cpp.parsing import Source
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.runtime import gpu_launches
 from gpucourse.runtime.backend import ImportedTooEarly, which_backend
-from gpucourse.runtime.plain_launches import on_the_engine
-from gpucourse.simt.launch import Launch, parse_launch
+from gpucourse.runtime.plain_launches import plain_launch, run_on_the_engine
+from gpucourse.simt.launch import Launch
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.tracing import DEFAULT_GPU
 from gpucourse.text.language import tr
 
 
@@ -70,10 +68,12 @@ class LaunchableKernel(CppKernel):
         raise Refusal.HALF_A_SIZE()
 
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
-        launch = parse_launch(configuration, hardware.gpu(DEFAULT_GPU))
-        return partial(self._on_the_gpu, launch) if _has_a_gpu() else partial(on_the_engine, self, launch)
+        launch = plain_launch(configuration)
+        if _has_a_gpu():
+            return partial(self._run_on_the_gpu, launch)
+        return partial(run_on_the_engine, self, launch)
 
-    def _on_the_gpu(self, launch: Launch, *values: object) -> None:
+    def _run_on_the_gpu(self, launch: Launch, *values: object) -> None:
         context, capability = gpu_launches.current_context()
         unit = self.unit(capability)
         kernel = unit.kernel(self.name)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.nvrtc import Binary, nvidia
 from gpucourse.frontends.cpp.refusals import CppRefusal
+from gpucourse.frontends.numba.adapter.mode import import_cuda
 from gpucourse.hardware.capabilities import Capability
-from gpucourse.runtime.startup import load_cuda
 from gpucourse.simt.device_arrays import without_hint
 from gpucourse.simt.launch import Launch
 
@@ -21,7 +21,7 @@ POINTER_BYTES = 8
 
 def current_context() -> tuple[object, Capability]:
     """numba's, so that its device arrays are valid in our launches. Asking for it makes it the current one."""
-    context = load_cuda().current_context()
+    context = import_cuda().current_context()
     major, minor = context.device.compute_capability
     return context, (major, minor)
 
@@ -98,10 +98,10 @@ def _merged(bounds: Iterable[tuple[int, int]]) -> list[range]:
 def _pack(memory: NDArray[np.uint8], name: str, kind: CType, values: Mapping[str, Any], is_inner: bool = False) -> None:
     if kind.is_struct:
         for field in kind.fields:
-            _pack(memory[field.offset :], f"{name}.{field.name}", field.type, values, True)
+            _pack(memory[field.offset :], f"{name}.{field.name}", field.type, values, is_inner=True)
     elif kind.is_array and is_inner:
-        for at in range(kind.length):
-            _pack(memory[at * kind.element.size :], f"{name}[{at}]", kind.element, values, True)
+        for index in range(kind.length):
+            _pack(memory[index * kind.element.size :], f"{name}[{index}]", kind.element, values, is_inner=True)
     else:
         value = values[name]
         if hasattr(value, "__cuda_array_interface__"):

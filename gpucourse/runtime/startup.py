@@ -1,21 +1,34 @@
 """Import numba.cuda once the back end has been chosen, and with no GPU put the engine behind its plain launches."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 
-from gpucourse.frontends.numba.adapter import mode, simulator
-from gpucourse.runtime import plain_launches
+from gpucourse import hardware
+from gpucourse.frontends.numba.adapter import host, mode, simulator
+from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.runtime.backend import ImportedTooEarly, which_backend
+from gpucourse.runtime.plain_launches import plain_launch, run_on_the_engine
+from gpucourse.runtime.simulator_launches import run_on_the_simulator
+from gpucourse.runtime.ufuncs import CudaUfunc
+from gpucourse.simt.tracing import DEFAULT_GPU
 
 
 @cache
 def load_cuda() -> ModuleType:
     backend = which_backend().name
     cuda = mode.import_cuda()
-    if backend != "gpu":
-        simulator.adapt(cuda)
-        plain_launches.install(cuda, engine_only=backend == "warp")
+    if backend == "gpu":
+        return cuda
+    simulator.adapt(cuda)
+    host.add_host_names(cuda, _device_attributes())
+    host.build_cuda_ufuncs_with(cuda, CudaUfunc)
+    if backend == "warp":
+        simulator.send_launches_to(partial(_configure, run_on_the_engine))
+        mode.seed_generators_in_compiled_code()
+    else:
+        simulator.send_launches_to(partial(_configure, run_on_the_simulator))
     return cuda
 
 
@@ -23,3 +36,22 @@ def choose_if_in_time() -> None:
     """Choose the back end unless it is too late. The warp engine itself works with either."""
     with suppress(ImportedTooEarly):
         load_cuda()
+
+
+def _configure(run: Callable[..., None], kernel: object, configuration: object) -> Callable[..., None]:
+    """The value of `kernel[configuration]`."""
+    return partial(run, kernel, plain_launch(configuration))
+
+
+def _device_attributes() -> dict[str, object]:
+    """What `cuda.get_current_device()` reports."""
+    card = hardware.gpu(DEFAULT_GPU)
+    return {
+        "name": b"SIMULATOR",
+        "compute_capability": card.capability,
+        "WARP_SIZE": WARP_SIZE,
+        "MULTIPROCESSOR_COUNT": card.device.sm_count,
+        "MAX_THREADS_PER_BLOCK": card.limits.max_threads_per_block,
+        "MAX_THREADS_PER_MULTI_PROCESSOR": card.limits.max_warps_per_sm * WARP_SIZE,
+        "MAX_SHARED_MEMORY_PER_BLOCK": card.limits.max_shared_per_block_default_bytes,
+    }

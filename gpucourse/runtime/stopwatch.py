@@ -61,10 +61,10 @@ class Comparison:
             times.append(start.elapsed_time(end))
         measured = {"kernel": title, "measured": statistics.median(times[1:]), "device": name}
         try:
-            t = trace(self.kernel, name, estimate=True)[configuration](*arguments)
+            estimate = trace(self.kernel, name, estimate=True)[configuration](*arguments)
             return tr(
                 "{kernel}: measured {measured:.3f} ms on the {device}, launch included; modelled {modelled:.3f} ms.",
-                modelled=timeline(t).seconds * 1e3,
+                modelled=timeline(estimate).seconds * 1e3,
                 **measured,
             )
         except (LookupError, KernelError) as refusal:
@@ -81,7 +81,8 @@ def _copied(value: Any, cuda: Any, copies: dict[int, Any]) -> Any:
         items = [_copied(item, cuda, copies) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     value = without_hint(value)
-    host = found.data if (found := device_array(value)) else value
+    on_device = device_array(value)
+    host = on_device.data if on_device else value
     if not isinstance(host, np.ndarray):
         return value
     if id(value) not in copies:

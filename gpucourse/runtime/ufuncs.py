@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucourse.frontends.numba.adapter.host import parse_layout
-from gpucourse.frontends.numba.adapter.kernels import Signature, parse_signature, python_function
+from gpucourse.frontends.numba.adapter.kernels import DeclaredSignature, parse_signature, python_function
 from gpucourse.frontends.numba.adapter.mode import import_cuda
 from gpucourse.runtime.tracing import trace
 from gpucourse.simt.device_arrays import device_array
@@ -31,28 +31,30 @@ class CudaUfunc:
     def __init__(self, function: Callable[..., Any], signatures: Sequence[object], layout: str | None) -> None:
         function = python_function(function) or function
         update_wrapper(self, function)
-        self._name, self._is_plain = function.__name__, layout is None
+        self._name = function.__name__
+        self._is_plain = layout is None
         if not signatures:
             raise TypeError(
                 tr('For target="cuda", `{name}` needs signatures, such as ["float32(float32)"].', name=self._name)
             )
         parsed = list(map(parse_signature, signatures))
-        self._inputs, self._outputs = parse_layout(layout or f"{','.join(['()'] * len(parsed[0].parameters))}->()")
+        plain_layout = ",".join("()" for _ in parsed[0].parameters) + "->()"
+        self._inputs, self._outputs = parse_layout(layout or plain_layout)
         self._kernels = {
             own: self._kernel_for(function, given, own) for given, own in zip(signatures, parsed, strict=True)
         }
 
-    def _kernel_for(self, function: Callable[..., Any], written: object, signature: Signature) -> object:
+    def _kernel_for(self, function: Callable[..., Any], written: object, signature: DeclaredSignature) -> object:
         # The function takes a number that it must be able to write as an array of one element.
         axes = [*self._inputs, *self._outputs]
         parts = [
-            f"x{at}[i : i + 1]" if parameter.ndim and not axes[at] else f"x{at}[i]"
-            for at, parameter in enumerate(signature.parameters)
+            f"x{index}[i : i + 1]" if parameter.ndim and not axes[index] else f"x{index}[i]"
+            for index, parameter in enumerate(signature.parameters)
         ]
         call = f"function({', '.join(parts)})"
         source = KERNEL.format(
             name="ufunc",
-            parameters=", ".join(f"x{at}" for at in range(len(axes))),
+            parameters=", ".join(f"x{index}" for index in range(len(axes))),
             call=f"x{len(parts)}[i] = {call}" if self._is_plain else call,
         )
         filename, cuda = f"<ufunc {hash(source)}>", import_cuda()
@@ -63,7 +65,11 @@ class CudaUfunc:
 
     def __call__(self, *arguments: Any, out: Any = None, stream: object = 0) -> Any:
         count = len(self._inputs)
-        given = [*arguments[count:], *(out if isinstance(out, tuple) else [] if out is None else [out])]
+        given = list(arguments[count:])  # the outputs
+        if isinstance(out, tuple):
+            given.extend(out)
+        elif out is not None:
+            given.append(out)
         if len(arguments) < count or len(given) not in (0, len(self._outputs)):
             raise TypeError(
                 tr(
@@ -73,14 +79,14 @@ class CudaUfunc:
                     outputs=len(self._outputs),
                 )
             )
-        inputs = [on_device.data if (on_device := device_array(value)) else value for value in arguments[:count]]
+        inputs = [_data_of(value) for value in arguments[:count]]
         signature = self._choose(inputs)
         dtypes = [parameter.dtype for parameter in [*signature.parameters, signature.result]]
         arrays = [np.asarray(value, dtype) for value, dtype in zip(inputs, dtypes, strict=False)]
         outer, sizes = self._shapes(arrays)
         cores = [tuple(sizes[axis] for axis in axes) for axes in [*self._inputs, *self._outputs]]
         results = [np.zeros(outer + core, dtype) for core, dtype in zip(cores[count:], dtypes[count:], strict=False)]
-        targets = [on_device.data if (on_device := device_array(value)) else value for value in given]
+        targets = [_data_of(value) for value in given]
         for result, target in zip(results, targets, strict=False):
             if np.shape(target) != result.shape:
                 raise ValueError(
@@ -96,7 +102,7 @@ class CudaUfunc:
         if elements := math.prod(outer):
             flat = [array.reshape(elements, *core) for array, core in zip(arrays + results, cores, strict=True)]
             tracer = trace(self._kernels[signature], sample_blocks=(), max_threads=elements + THREADS)
-            tracer[-(-elements // THREADS), THREADS](elements, *flat)
+            tracer[math.ceil(elements / THREADS), THREADS](elements, *flat)
         for result, target in zip(results, targets, strict=False):
             target[...] = result
         if not given:
@@ -106,23 +112,16 @@ class CudaUfunc:
 
     def reduce(self, values: Any, stream: object = 0) -> Any:
         """Combine the two halves of a 1-D array until one number is left."""
-        rest = on_device.data if (on_device := device_array(values)) else np.asarray(values)
+        rest = np.asarray(_data_of(values))
         if len(self._inputs) != 2 or rest.ndim != 1 or not rest.size:
             raise TypeError(tr("reduce needs a ufunc of two numbers, and a 1-D array that is not empty."))
         while half := len(rest) // 2:
             rest = np.concatenate([self(rest[:half], rest[half : 2 * half]), rest[2 * half :]])
         return rest[0]
 
-    def _choose(self, inputs: Sequence[Any]) -> Signature:
+    def _choose(self, inputs: Sequence[Any]) -> DeclaredSignature:
         """The first that loses nothing. A Python number only has to be of a fitting kind."""
-        values = [
-            np.asarray(value).item()
-            if isinstance(value, int | np.integer)
-            else value
-            if type(value) in (float, complex)
-            else np.asarray(value)
-            for value in inputs
-        ]
+        values = [_for_promotion(value) for value in inputs]
         for signature in self._kernels:
             dtypes = [parameter.dtype for parameter in signature.parameters]
             if all(np.result_type(value, dtype) == dtype for value, dtype in zip(values, dtypes, strict=False)):
@@ -154,3 +153,17 @@ class CudaUfunc:
                 )
             outers.append(array.shape[:split])
         return np.broadcast_shapes(*outers), sizes
+
+
+def _data_of(value: Any) -> Any:
+    on_device = device_array(value)
+    return on_device.data if on_device else value
+
+
+def _for_promotion(value: Any) -> Any:
+    """NumPy promotes a Python number by its kind alone, and an array by its dtype."""
+    if isinstance(value, int | np.integer):
+        return np.asarray(value).item()
+    if type(value) in (float, complex):
+        return value
+    return np.asarray(value)

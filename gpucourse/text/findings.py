@@ -39,7 +39,9 @@ class Catalog(Enum):
     def fill(self, template: str, fields: Mapping[str, Any]) -> Finding:
         plain = {name: value if isinstance(value, int | float | str) else str(value) for name, value in fields.items()}
         text = filled(tr(template), plain).rstrip()
-        return make_finding(text[0].upper() + text[1:] if template.startswith("{who}") else text, self.code, plain)
+        if template.startswith("{who}"):  # such as "thread 3", which now begins a sentence
+            text = text[0].upper() + text[1:]
+        return make_finding(text, self.code, plain)
 
 
 class Sentences(Catalog):

@@ -11,7 +11,16 @@ UNBREAKABLE = re.compile(r"[（“《]*(?:[!-~\xa1-\u2013]+|\S)[，。、；：�
 
 def columns(text: str, wide: float = 2) -> float:
     """Its width, in Latin letters. A Chinese character counts as `wide` of them."""
-    return sum(wide if wcwidth(letter) == 2 else min(1, abs(wcwidth(letter))) for letter in text)
+    return sum(_letter_width(letter, wide) for letter in text)
+
+
+def _letter_width(letter: str, wide: float) -> float:
+    width = wcwidth(letter)
+    if width == 2:
+        return wide
+    if width == 0:  # a combining mark
+        return 0
+    return 1  # also for a control character, to which wcwidth gives -1
 
 
 def padded(text: str, width: int) -> str:

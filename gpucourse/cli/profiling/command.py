@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpucourse.cli.profiling.reports import Report
+from gpucourse.cli.profiling.reports import ProfileReport
 from gpucourse.cli.profiling.subjects import subject_in
-from gpucourse.cli.profiling.texts import EXAMPLES, Complaint, Cure, Words
+from gpucourse.cli.profiling.texts import EXAMPLES, Complaint, FlagRemedy, Words
 from gpucourse.cli.profiling.values import SIZES, sizes_in
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.runtime.tracing import trace
@@ -101,7 +101,7 @@ def _profile(options: argparse.Namespace) -> int:
     launch = tracer[options.grid, options.block, 0, options.shared]
     try:
         with warnings.catch_warnings(action="ignore"):  # the report has them all
-            t = launch(*subject.arguments)
+            result = launch(*subject.arguments)
     except KernelError as refusal:
         if refusal.code in FAULTS:
             print(_reworded(refusal))
@@ -114,13 +114,15 @@ def _profile(options: argparse.Namespace) -> int:
             raise
         print(f"{type(error).__name__}: {error}")
         return HAZARD
-    report = Report(t, options.file.name, subject.named)
+    report = ProfileReport(result, options.file.name, subject.named)
     print(report.text(), flush=True)
     if page:
         write_whole(page, report.page().encode())
         print(f"\n{Words.WROTE(path=page)}")
-    threads_ended = any(code_of(note) == Remark.THREADS_ENDED.code for note in t.notes)  # by Python's assert or raise
-    return HAZARD if t.hazards or threads_ended else SOUND
+    threads_ended = any(
+        code_of(note) == Remark.THREADS_ENDED.code for note in result.notes
+    )  # by Python's assert or raise
+    return HAZARD if result.hazards or threads_ended else SOUND
 
 
 def _is_used_as_an_array(refusal: KernelError, values: dict[str, object]) -> bool:
@@ -129,7 +131,7 @@ def _is_used_as_an_array(refusal: KernelError, values: dict[str, object]) -> boo
 
 
 def _reworded(refusal: KernelError) -> str:
-    cure = next((cure for cure in Cure if cure.code == refusal.code), None)
-    if cure is None or not isinstance(refusal.cause, Finding):
+    remedy = next((remedy for remedy in FlagRemedy if remedy.code == refusal.code), None)
+    if remedy is None or not isinstance(refusal.cause, Finding):
         return str(refusal)
-    return str(refusal).removesuffix(refusal.cure) + cure(**refusal.cause.fields)
+    return str(refusal).removesuffix(refusal.cure) + remedy(**refusal.cause.fields)

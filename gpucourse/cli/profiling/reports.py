@@ -23,6 +23,8 @@ from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.dispatch import draw
 from gpucourse.views.traces.line_table import columns_of
 
+MIN_SOURCE_WIDTH = 40
+PAGE_WIDTH = 112  # in characters
 STYLE = (
     "body{font:15px/1.45 sans-serif;max-width:920px;margin:2em auto;padding:0 1em;color:#222;background:#fff}"
     "h1{font-size:1.4em}h2{font-size:1.15em;margin-top:1.8em;border-bottom:1px solid #ccc}"
@@ -31,21 +33,21 @@ STYLE = (
 
 
 @dataclass(frozen=True)
-class Report:
-    t: Trace
+class ProfileReport:
+    trace: Trace
     file: str
     values: Mapping[str, Any]
 
     @property
     def title(self) -> str:
-        name = self.t.kernel.name  # with any template arguments
-        return Words.TITLE(name=name, file=self.file, launch=self.t.launch, gpu=self.t.gpu.name)
+        name = self.trace.kernel.name  # with any template arguments
+        return Words.TITLE(name=name, file=self.file, launch=self.trace.launch, gpu=self.trace.gpu.name)
 
     @cached_property
     def _model(self) -> tuple[Timeline, AdviceList] | str:
         """Or why there is none: the tables know more cards than the model does."""
         try:
-            return timeline(self.t), advise(self.t)
+            return timeline(self.trace), advise(self.trace)
         except (LookupError, ValueError) as reason:
             return Words.NOT_MODELLED(reason=reason)
 
@@ -53,18 +55,21 @@ class Report:
         return ", ".join(f"{name} = {described(value)}" for name, value in self.values.items())
 
     def _findings(self) -> list[str]:
-        hazards = [repr(_reworded(hazard)) for hazard in self.t.hazards]
-        return [*(hazards or [Words.NO_HAZARDS()]), *self.t.notes, *self.t.cautions]
+        hazards = [repr(_reworded(hazard)) for hazard in self.trace.hazards]
+        return [*(hazards or [Words.NO_HAZARDS()]), *self.trace.notes, *self.trace.cautions]
 
     def _line_table(self, width: int) -> str:
         """The lines that ran. One with a hazard is marked, and those of a header follow its name."""
-        t, total = self.t, self.t.counters
-        shown = columns_of(t)
-        hazards = {(hazard.header, hazard.line) for hazard in t.hazards}
-        rows = [[first, *(tr(column.title[k]) for column in shown)] for k, first in enumerate(["", Words.LINE()])]
+        trace = self.trace
+        shown = columns_of(trace)
+        hazards = {(hazard.header, hazard.line) for hazard in trace.hazards}
+        rows = [
+            ["", *(tr(column.title[0]) for column in shown)],
+            [Words.LINE(), *(tr(column.title[1]) for column in shown)],
+        ]
         sources, header = ["", ""], ""
-        for line, counters in sorted(t.by_line.items(), key=lambda item: item[0].header):
-            mark = "! " * ((line.header, line.number) in hazards)
+        for line, counters in sorted(trace.by_line.items(), key=lambda item: item[0].header):
+            mark = "! " if (line.header, line.number) in hazards else ""
             if not (counters.warp_steps or mark):
                 continue
             if line.header != header:
@@ -76,17 +81,18 @@ class Report:
             rows.append([f"{mark}{line.number}", *cells])
             sources.append(line.text.strip())
         widths = [int(max(map(columns, column))) for column in zip(*rows, strict=True)]
-        room = max(40, width - sum(widths) - 2 * len(widths))
+        room = max(MIN_SOURCE_WIDTH, width - sum(widths) - 2 * len(widths))
         return "\n".join(
-            "  ".join([*map(_padded, row, widths), text if len(text) <= room else f"{text[: room - 3]}..."]).rstrip()
+            "  ".join([*map(_right_aligned, row, widths), _shortened(text, room)]).rstrip()
             for row, text in zip(rows, sources, strict=True)
         )
 
     def _sections(self, width: int) -> dict[str, str]:
+        lines_heading = Words.ESTIMATED_LINES() if self.trace.estimated else Words.LINES()
         sections: dict[str, str] = {
             Words.ARGUMENTS(): _filled(self._arguments(), width),
             Words.HAZARDS(): "\n".join(_filled(own, width, "    ") for own in self._findings()),
-            (Words.ESTIMATED_LINES if self.t.estimated else Words.LINES)(): self._line_table(width),
+            lines_heading: self._line_table(width),
         }
         if isinstance(self._model, str):
             return sections | {Words.TIME(): _filled(self._model, width)}
@@ -101,22 +107,24 @@ class Report:
 
     def _pictures(self) -> dict[str, Picture]:
         """By the heading that each goes under."""
-        t, counts = self.t, self.t.counters
-        pictures: dict[str, Picture] = {Words.STEPS(): draw(t, view="steps")}
-        if t.races:
-            pictures[Words.RACES()] = draw(t, view="races")
+        trace, counts = self.trace, self.trace.counters
+        pictures: dict[str, Picture] = {Words.STEPS(): draw(trace, view="steps")}
+        if trace.races:
+            pictures[Words.RACES()] = draw(trace, view="races")
         if counts.global_load_requests or counts.global_store_requests:
-            pictures[Words.SECTORS()] = draw(t, view="sectors")
+            pictures[Words.SECTORS()] = draw(trace, view="sectors")
         if counts.shared_load_requests or counts.shared_store_requests:
-            pictures[Words.BANKS()] = draw(t, view="banks")
+            pictures[Words.BANKS()] = draw(trace, view="banks")
         if not isinstance(self._model, str):
             pictures[Words.TIME()] = draw(self._model[0])
             with suppress(ValueError):  # a kernel with no flops or no traffic has no place on it
-                pictures[Words.ROOFLINE()] = draw(roofline(t))
+                pictures[Words.ROOFLINE()] = draw(roofline(trace))
         return pictures
 
     def page(self) -> str:
-        bodies = {heading: f"<pre>{html.escape(body)}</pre>" for heading, body in self._sections(112).items() if body}
+        bodies = {
+            heading: f"<pre>{html.escape(body)}</pre>" for heading, body in self._sections(PAGE_WIDTH).items() if body
+        }
         for heading, picture in self._pictures().items():
             bodies[heading] = bodies.get(heading, "") + picture.html
         title = html.escape(self.title)
@@ -129,7 +137,7 @@ class Report:
 
 
 def _reworded(hazard: Hazard) -> Hazard:
-    """Its cure is a flag here."""
+    """Its remedy is a flag here."""
     if isinstance(hazard.message, Finding) and hazard.message.code == HazardText.PAST_DYNAMIC_SHARED.code:
         return replace(hazard, message=Words.PAST_DYNAMIC_SHARED(**hazard.message.fields))
     return hazard
@@ -142,5 +150,10 @@ def _filled(text: str, width: int, indent: str = "") -> str:
     return f"\n{indent}".join(wrapped(text, width - len(indent)))
 
 
-def _padded(text: str, width: int) -> str:
+def _shortened(text: str, width: int) -> str:
+    ellipsis = "..."
+    return text if len(text) <= width else text[: width - len(ellipsis)] + ellipsis
+
+
+def _right_aligned(text: str, width: int) -> str:
     return " " * int(width - columns(text)) + text

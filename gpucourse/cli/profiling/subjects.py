@@ -56,9 +56,12 @@ def _in_cpp(path: Path, name: str | None, macros: Mapping[str, str], typed: Sequ
 def _assembled(name: str, kind: CType, value_for: Callable[[str, CType], Any], is_inner: bool = False) -> Any:
     """A struct is a dict of its members, each of which is typed by itself."""
     if kind.is_struct:
-        return {field.name: _assembled(f"{name}.{field.name}", field.type, value_for, True) for field in kind.fields}
+        return {
+            field.name: _assembled(f"{name}.{field.name}", field.type, value_for, is_inner=True)
+            for field in kind.fields
+        }
     if kind.is_array and is_inner:
-        return [_assembled(f"{name}[{at}]", kind.element, value_for, True) for at in range(kind.length)]
+        return [_assembled(f"{name}[{index}]", kind.element, value_for, is_inner=True) for index in range(kind.length)]
     return value_for(name, kind)
 
 

@@ -54,7 +54,8 @@ def value_of(name: str, typed: str, kind: CType | None, random: np.random.Genera
         if not element.component:
             raise ValueError(Complaint.NEEDS_A_DTYPE(name=name, kind=kind))
         dtype = element.component.dtype
-        shape += (element.size // dtype.itemsize,) * element.is_struct  # a shape counts whole float4s
+        if element.is_struct:  # a shape counts whole float4s
+            shape += (element.size // dtype.itemsize,)
     size, free = math.prod(shape) * dtype.itemsize, psutil.virtual_memory().available
     if size > free:
         raise ValueError(Complaint.TOO_LARGE(name=name, size=size, free=free))
@@ -80,10 +81,15 @@ def _number(name: str, text: str) -> Any:
 
 def _converted(name: str, text: str, dtype: np.dtype[Any]) -> Any:
     number = _number(name, text)
-    is_whole = dtype.kind in "iu"
-    if number is None or is_whole and (number % 1 != 0 or not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max):
+    if number is None or not _fits(number, dtype):
         raise ValueError(Complaint.DOES_NOT_FIT(name=name, dtype=dtype, typed=text))
     return dtype.type(number)
+
+
+def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    if dtype.kind not in "iu":
+        return True
+    return bool(number % 1 == 0 and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)
 
 
 def _filled(name: str, size: int, dtype: np.dtype[Any], fill: str | None, random: np.random.Generator) -> NDArray[Any]:
@@ -94,15 +100,19 @@ def _filled(name: str, size: int, dtype: np.dtype[Any], fill: str | None, random
         if _number(name, fill) is None:
             raise ValueError(Complaint.BAD_FILL(name=name, fill=fill))
         return np.full(size, _converted(name, fill, dtype), dtype)
-    if fill.startswith(("zero", "one")):
-        return (np.zeros if fill.startswith("zero") else np.ones)(size, dtype)
+    if fill.startswith("zero"):
+        return np.zeros(size, dtype)
+    if fill.startswith("one"):
+        return np.ones(size, dtype)
     if fill.endswith("range"):
         return np.arange(size).astype(dtype)
+    bound = sizes_in(fill)  # the N of random(N), if there is one
     if not is_whole:
-        return (random.random(size, np.float32) * np.float32((*sizes_in(fill), 1)[0])).astype(dtype, copy=False)
-    most = 2 if dtype.kind == "b" else int(np.iinfo(dtype).max) + 1
-    limit = (*sizes_in(fill), most)[0]
-    if not 0 < limit <= most:
+        scale = np.float32(bound[0] if bound else 1)
+        return (random.random(size, np.float32) * scale).astype(dtype, copy=False)
+    max_limit = 2 if dtype.kind == "b" else int(np.iinfo(dtype).max) + 1
+    limit = bound[0] if bound else max_limit
+    if not 0 < limit <= max_limit:
         raise ValueError(Complaint.BAD_FILL(name=name, fill=fill))
     return random.integers(0, limit, size, dtype)
 

@@ -23,7 +23,13 @@ import numpy as np
 
 from gpucourse.frontends.cpp.kernels import CppKernel
 from gpucourse.frontends.cpp.parsing import Source as CppSource
-from gpucourse.frontends.numba.adapter.kernels import Parameter, Signature, options_of, python_function, signatures_of
+from gpucourse.frontends.numba.adapter.kernels import (
+    DeclaredSignature,
+    Parameter,
+    options_of,
+    python_function,
+    signatures_of,
+)
 from gpucourse.frontends.numba.adapter.names import cuda_path
 from gpucourse.frontends.numba.adapter.simulator import KernelName
 from gpucourse.frontends.numba.adapter.typing_rules import is_jitable
@@ -42,7 +48,7 @@ class Jitted:
 
     py_func: FunctionType
     targetoptions: dict[str, Any]
-    declared_signatures: list[Signature]
+    declared_signatures: list[DeclaredSignature]
 
     def __call__(self) -> NoReturn:
         raise TypeError("only the engine runs a hand-in's kernel")
@@ -155,7 +161,7 @@ class _KernelPacker(Packer):
         self._attributes, self._within = outer
         return ["function", number]
 
-    def _pack_signature(self, signature: Signature) -> Packed:
+    def _pack_signature(self, signature: DeclaredSignature) -> Packed:
         """Already parsed, since numba reads a signature's text with `eval`."""
         return [
             signature.text,
@@ -223,10 +229,10 @@ class _KernelUnpacker(Unpacker):
         function.__defaults__ = self.unpack(parts["defaults"])
         return made
 
-    def _signature(self, packed: Packed) -> Signature:
+    def _signature(self, packed: Packed) -> DeclaredSignature:
         text, *types = packed
         result, *parameters = (Parameter(self.unpack(dtype), ndim) for dtype, ndim in types)
-        return Signature(tuple(parameters), result, text)
+        return DeclaredSignature(tuple(parameters), result, text)
 
 
 def _function_of(name: str, source: str, first_line: int) -> FunctionType:

@@ -24,6 +24,7 @@ from gpucourse.frontends.numba.adapter.typing_rules import DType
 from gpucourse.simt.kernel import Compiled
 
 CODE_OPTIONS = ("fastmath", "debug", "opt", "lineinfo", "launch_bounds", "forceinline")
+MAX_COMPLAINT_LENGTH = 1500
 
 
 class ArrayType(NamedTuple):
@@ -52,7 +53,7 @@ def compile_kernel(
         capture_output=True,
     )
     if child.returncode:
-        raise CompilerRefused(child.stderr.decode(errors="replace")[-1500:])
+        raise CompilerRefused(child.stderr.decode(errors="replace")[-MAX_COMPLAINT_LENGTH:])
     return Compiled(*json.loads(child.stdout.splitlines()[-1]))
 
 
@@ -95,9 +96,8 @@ def _pickled(kernel: FunctionType) -> bytes:
                 return _InNumbaCuda(value.cuda_path).__reduce__()
             if not isinstance(value, type) and (function := python_function(value)):
                 jit: Any = _InNumbaCuda("jit")
-                return partial(operator.call, jit, device=True, **_for_the_code(options_of(value))), (
-                    _by_value(function),
-                )
+                decorate = partial(operator.call, jit, device=True, **_for_the_code(options_of(value)))
+                return decorate, (_by_value(function),)
             return super().reducer_override(value)
 
     file = io.BytesIO()

@@ -16,7 +16,8 @@ def main() -> None:
     )
     ptx, _ = cuda.compile_ptx(pickle.loads(pickled_kernel), argument_types, cc=capability, **jit_options)
     options = [f"-arch=sm_{capability[0]}{capability[1]}", "-verbose", "-Xptxas=-v", "-no-cache"]
-    options += [f"-maxrregcount={max_registers}"] * (max_registers is not None)
+    if max_registers is not None:
+        options.append(f"-maxrregcount={max_registers}")
     link = linker.create(len(options), options)
     linker.add_data(link, linker.InputType.PTX, ptx.encode(), len(ptx.encode()), "kernel")
     linker.complete(link)

@@ -61,9 +61,11 @@ def parse_layout(layout: str) -> tuple[list[tuple[str, ...]], list[tuple[str, ..
 def build_cuda_ufuncs_with(cuda: ModuleType, build: Callable[[Any, list[Any], str | None], object]) -> None:
     """`build` gets the function, its signatures and any layout, for `vectorize` and `guvectorize` with target="cuda"."""
 
-    class Builder:
+    class UfuncBuilder:
         def __init__(self, function: object, layout: str | None = None, **options: object) -> None:
-            self.function, self.layout, self.signatures = function, layout, list[object]()
+            self.function = function
+            self.layout = layout
+            self.signatures: list[object] = []
             self.add = self.signatures.append
 
         def disable_compile(self) -> None:
@@ -75,7 +77,7 @@ def build_cuda_ufuncs_with(cuda: ModuleType, build: Callable[[Any, list[Any], st
     decorators = import_module("numba.np.ufunc.decorators")
     for kind in (decorators.Vectorize, decorators.GUVectorize):
         del kind.target_registry.ondemand["cuda"]
-        kind.target_registry["cuda"] = Builder
+        kind.target_registry["cuda"] = UfuncBuilder
     for name in ("vectorize", "guvectorize"):
         vars(cuda)[name] = _for_cuda(getattr(decorators, name))
 

@@ -32,23 +32,25 @@ class Parameter(NamedTuple):
     ndim: int | None = None
 
 
-class Signature(NamedTuple):
+class DeclaredSignature(NamedTuple):
     parameters: tuple[Parameter, ...]
     result: Parameter
     text: str
 
 
-def signatures_of(kernel: object) -> list[Signature]:
+def signatures_of(kernel: object) -> list[DeclaredSignature]:
     """The simulator's kernels keep theirs through `simulator.py`. A compiled one with any cannot compile more."""
     compiled = () if getattr(kernel, "_can_compile", True) else getattr(kernel, "nopython_signatures", ())
     return list(map(parse_signature, getattr(kernel, "declared_signatures", compiled)))
 
 
-def parse_signature(written: object) -> Signature:
-    if isinstance(written, Signature):
+def parse_signature(written: object) -> DeclaredSignature:
+    if isinstance(written, DeclaredSignature):
         return written
     parameters, result = import_module("numba.core.sigutils").normalize_signature(written)
-    return Signature(tuple(map(_parameter, parameters)), _parameter(result), f"({', '.join(map(str, parameters))})")
+    return DeclaredSignature(
+        tuple(map(_parameter, parameters)), _parameter(result), f"({', '.join(map(str, parameters))})"
+    )
 
 
 def _parameter(kind: Any) -> Parameter:

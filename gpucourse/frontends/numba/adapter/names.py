@@ -12,12 +12,17 @@ def cuda_path(value: Any) -> str | None:
     cuda = sys.modules.get("numba.cuda")
     if cuda is None or value is None or isinstance(value, str):
         return None
-    if value is cuda or isinstance(value, KernelName):
-        return "" if value is cuda else value.cuda_path
-    if getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", "") == "numba.cuda.libdevice":
-        return "libdevice" if isinstance(value, ModuleType) else f"libdevice.{value.__name__}"
-    if isinstance(value, ModuleType) and value.__name__ != "numba.cuda.cg":
-        return None
+    if value is cuda:
+        return ""
+    if isinstance(value, KernelName):
+        return value.cuda_path
+    if isinstance(value, ModuleType):
+        if value.__name__ == "numba.cuda.libdevice":
+            return "libdevice"
+        if value.__name__ != "numba.cuda.cg":
+            return None
+    elif getattr(value, "__module__", "") == "numba.cuda.libdevice":
+        return f"libdevice.{value.__name__}"
     for name, member in vars(cuda).items():
         if member is value:
             return name

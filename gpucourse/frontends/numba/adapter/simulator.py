@@ -50,7 +50,9 @@ def adapt(cuda: ModuleType) -> None:
 
 def send_launches_to(configure: Callable[[object, Any], Callable[..., None]]) -> None:
     module = import_module("numba.cuda.simulator.kernel")
-    kind, launch_or_call, forall = module.FakeCUDAKernel, module.FakeCUDAKernel.__call__, module.FakeCUDAKernel.forall
+    kernel_class = module.FakeCUDAKernel
+    original_call = kernel_class.__call__
+    original_forall = kernel_class.forall
 
     def call(kernel: Any, *arguments: object, **keywords: object) -> object:
         """A kernel may call any @cuda.jit function, with or without device=True."""
@@ -62,11 +64,16 @@ def send_launches_to(configure: Callable[[object, Any], Callable[..., None]]) ->
             raise ValueError(
                 tr("The launch configuration was not specified. Write {name}[blocks, threads](...).", name=name)
             )
-        return launch_or_call(kernel, *arguments, **keywords)
+        return original_call(kernel, *arguments, **keywords)
 
-    kind.__call__ = call
-    kind.__getitem__ = lambda kernel, configuration: configure(kernel, configuration)
-    kind.forall = lambda kernel, ntasks, *a, **k: forall(kernel, ntasks, *a, **k) if ntasks else lambda *_: None
+    def forall(kernel: Any, ntasks: int, *arguments: object, **keywords: object) -> object:
+        if not ntasks:
+            return lambda *_: None  # a grid of no blocks would be refused
+        return original_forall(kernel, ntasks, *arguments, **keywords)
+
+    kernel_class.__call__ = call
+    kernel_class.__getitem__ = lambda kernel, configuration: configure(kernel, configuration)
+    kernel_class.forall = forall
 
 
 def _lacking(_: object, name: str) -> NoReturn:
@@ -94,9 +101,10 @@ def _keeping_signatures(jit: Callable[..., Any]) -> Callable[..., Any]:
         def decorate(function: Callable[..., Any]) -> Any:
             kernel = made(function)
             kernel.targetoptions = options
-            kernel.declared_signatures = (
-                func_or_sig if isinstance(func_or_sig, list) else [func_or_sig] * bool(func_or_sig)
-            )
+            if isinstance(func_or_sig, list):
+                kernel.declared_signatures = func_or_sig
+            else:
+                kernel.declared_signatures = [func_or_sig] if func_or_sig else []
             return kernel
 
         return decorate

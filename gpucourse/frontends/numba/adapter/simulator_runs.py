@@ -21,22 +21,25 @@ STOP_SECONDS = 5
 
 
 class SimulatorFailed(Exception):
-    """A thread raised `error`, at `place` in the learner's code."""
+    """A thread raised `error`, at `frame` in the learner's code."""
 
-    def __init__(self, error: Exception, place: traceback.FrameSummary | None) -> None:
-        self.error, self.place = error, place
+    def __init__(self, error: Exception, frame: traceback.FrameSummary | None) -> None:
+        self.error = error
+        self.frame = frame
 
 
 def simulate(
-    kernel: Any, grid: Any, block: Any, shared: int, arguments: tuple[Any, ...], most_lines: int | None
+    kernel: Any, grid: Any, block: Any, shared: int, arguments: tuple[Any, ...], max_lines: int | None
 ) -> None:
-    """The launch fails if its threads run over `most_lines` lines of Python between them."""
+    """The launch fails if its threads run over `max_lines` lines of Python between them."""
     kernel.grid_dim, kernel.block_dim, kernel.dynshared_size = grid, block, shared
+    is_debugged = sys.gettrace() is not None  # a thread has only one trace function
+    counter = _line_counter(max_lines) if max_lines and not is_debugged else None
     try:
-        with _in_each_thread(_line_counter(most_lines) if most_lines and sys.gettrace() is None else None):
+        with _in_each_thread(counter):
             kernel(*arguments)
     except Exception as error:
-        own = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_plumbing(frame.filename)]
+        own = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_library_file(frame.filename)]
         raise SimulatorFailed(error, own[-1] if own else None) from None
     finally:
         kernel.grid_dim = kernel.block_dim = None
@@ -44,23 +47,23 @@ def simulate(
 
 
 @cache
-def _is_plumbing(filename: str) -> bool:
+def _is_library_file(filename: str) -> bool:
     folders = [
         Path(str(module.__file__)).parent for module in map(import_module, ["numba", "numba.cuda", "numpy", __name__])
     ]
     return filename == threading.__file__ or any(Path(filename).is_relative_to(folder) for folder in folders)
 
 
-def _line_counter(most_lines: int) -> Callable[[FrameType, str, object], Any]:
+def _line_counter(max_lines: int) -> Callable[[FrameType, str, object], Any]:
     """With Python's integers, or with no other block running, a loop that ends on a GPU may never end here."""
     lines = 0
 
     def count(frame: FrameType, event: str, argument: object) -> Any:
         nonlocal lines
-        if event == "call" and _is_plumbing(frame.f_code.co_filename):
+        if event == "call" and _is_library_file(frame.f_code.co_filename):
             return None
         lines += 1
-        if lines > most_lines:
+        if lines > max_lines:
             raise RuntimeError(tr("it took far more steps than a GPU would"))
         return count
 

@@ -70,8 +70,11 @@ def libdevice_signature(name: str) -> tuple[tuple[DType, ...], tuple[DType, ...]
     if found is None:
         return None
     returned, parameters = found
-    results = [returned] * (str(returned) != "none") + [parameter.ty for parameter in parameters if parameter.is_ptr]
-    return tuple(_from_numba(p.ty) for p in parameters if not p.is_ptr), tuple(map(_from_numba, results))
+    inputs = [parameter.ty for parameter in parameters if not parameter.is_ptr]
+    results = [parameter.ty for parameter in parameters if parameter.is_ptr]
+    if str(returned) != "none":
+        results.insert(0, returned)
+    return tuple(map(_from_numba, inputs)), tuple(map(_from_numba, results))
 
 
 def is_jitable(function: Callable[..., Any]) -> bool:
