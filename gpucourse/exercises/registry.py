@@ -46,10 +46,13 @@ def find(exercise_id: str) -> Exercise:
     if not isinstance(exercise_id, str):
         raise TypeError(tr('The exercise id comes first, in quotes, as in check("01-reverse", reverse).'))
     typed = squash(exercise_id)
-    if own := next((exercise for name, exercise in homework.items() if squash(name) == typed), None):
-        return own
+    for name, exercise in homework.items():
+        if squash(name) == typed:
+            return exercise
     if homework and not typed[:1].isdigit():
         return homework[choose(exercise_id, homework, tr("exercise"))]
-    ours = exercises_of(typed[:2], True) if typed[:2] in lesson_modules() else all_exercises(True)
+    ours = (
+        exercises_of(typed[:2], dropped_too=True) if typed[:2] in lesson_modules() else all_exercises(dropped_too=True)
+    )
     known = {exercise.id: exercise for exercise in ours}
     return known[choose(exercise_id, known, tr("exercise"), {name.lstrip("0"): name for name in known})]

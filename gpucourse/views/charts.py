@@ -41,19 +41,20 @@ def bars(
     if not names:
         raise ValueError(tr("There is nothing to draw. Give a dict with a value for each bar."))
     parts = [value if isinstance(value, Mapping) else {"": value} for _, value in values.items()]
-    places, lengths = np.arange(len(names)), np.zeros(len(names))
+    positions, lengths = np.arange(len(names)), np.zeros(len(names))
     kinds = dict.fromkeys(kind for own in parts for kind in own)
-    with new_figure(WIDTH, 96 + 27 * (len(names) + any(kinds)), "constrained") as figure:
+    legend_rows = 1 if any(kinds) else 0
+    with new_figure(WIDTH, 96 + 27 * (len(names) + legend_rows), "constrained") as figure:
         axes = figure.add_subplot(title=title, xlabel=tr("{unit} (logarithmic scale)", unit=unit) if log else unit)
         for kind, color, hatch in zip(kinds, cycle(HUES), cycle(["", "//", ".."])):
             widths = [float(own.get(kind, 0)) for own in parts]
             drawn = axes.barh(
-                places, widths, 0.66, lengths, color=color, hatch=hatch, label=tr_label(str(kind)), log=log
+                positions, widths, 0.66, lengths, color=color, hatch=hatch, label=tr_label(str(kind)), log=log
             )
             for part in compress(drawn, lengths):
                 part.sticky_edges.x.clear()  # or the axis might end where it begins, with no room for the number
             lengths = lengths + widths
-        axes.set_yticks(places, names)
+        axes.set_yticks(positions, names)
         axes.bar_label(drawn, list(map(_written, lengths)), padding=4)
         if any(kinds):
             figure.legend(loc="outside lower center", ncols=min(4, len(kinds)))
@@ -125,7 +126,8 @@ def images(
     """
     titles, caption = [tr_label(title) for title in arrays], tr_label(caption)
     planes = [np.asarray(array) for array in arrays.values()]
-    width, limits = min(WIDTH, 120 + 280 * len(planes)), (min(map(np.min, planes)), max(map(np.max, planes)))
+    width = min(WIDTH, 120 + 280 * len(planes))
+    limits = (min(map(np.min, planes)), max(map(np.max, planes)))
     height = min(290, max(150, 60 + 280 * planes[0].shape[0] / planes[0].shape[1]))
     with new_figure(width, height, "constrained") as figure:
         for axes, title, plane in zip(figure.subplots(1, len(planes), squeeze=False)[0], titles, planes, strict=True):

@@ -76,9 +76,12 @@ def _page(draw: Callable[..., Any], setting: Mapping[str, Any]) -> Picture:
         drawn = draw(**setting)
         if drawn is None:
             raise TypeError(tr("The function that explore calls returned nothing. End it with `return show(...)`."))
-        picture = (
-            drawn if isinstance(drawn, Picture) else draw_subjects(*drawn if type(drawn) in (tuple, list) else [drawn])
-        )
-    remarks = [str(warning.message).splitlines()[0] for warning in caught if issubclass(warning.category, UserWarning)]
-    picture.caption = joined([picture.caption, *remarks[:1]])
+        if isinstance(drawn, Picture):
+            picture = drawn
+        elif type(drawn) in (tuple, list):  # not their subclasses, which may be subjects themselves
+            picture = draw_subjects(*drawn)
+        else:
+            picture = draw_subjects(drawn)
+    hazards = [str(warning.message).splitlines()[0] for warning in caught if issubclass(warning.category, UserWarning)]
+    picture.caption = joined([picture.caption, *hazards[:1]])
     return picture

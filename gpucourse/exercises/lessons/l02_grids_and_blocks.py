@@ -22,10 +22,9 @@ def grids(rng: Generator) -> Iterator[tuple[tuple[Pair, Pair], Pair]]:
     for width, height in [(32, 8), (16, 16), (8, 4)]:
         across, down = int(rng.integers(2, 9)), int(rng.integers(10, 20))
         for over in (-1, 0, 1):
-            yield (
-                ((down * height + over, across * width + over), (width, height)),
-                (across + (over > 0), down + (over > 0)),
-            )
+            shape = (down * height + over, across * width + over)
+            grid = (across + 1, down + 1) if over > 0 else (across, down)
+            yield (shape, (width, height)), grid
 
 
 def same_pair(found: Any, expected: Pair, arguments: tuple[Any, ...]) -> str | None:

@@ -34,11 +34,9 @@ def bytes_for_each_flop() -> float:
 
 def jobs(rng: Generator) -> Iterator[tuple[tuple[int, int, int, int], float]]:
     for flops_per_byte in (1, 200, 3, 90):
-        nbytes, peak, bandwidth = (
-            int(rng.integers(1, 99)) * 1000,
-            int(rng.integers(8, 20)) * 1000,
-            int(rng.integers(3, 9)) * 100,
-        )
+        nbytes = int(rng.integers(1, 99)) * 1000
+        peak = int(rng.integers(8, 20)) * 1000
+        bandwidth = int(rng.integers(3, 9)) * 100
         seconds = max(flops_per_byte * nbytes / peak, nbytes / bandwidth)
         yield (flops_per_byte * nbytes, nbytes, peak, bandwidth), flops_per_byte * nbytes / seconds
 

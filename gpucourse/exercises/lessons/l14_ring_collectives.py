@@ -31,11 +31,9 @@ def to_the_previous(src: int, dst: int, ranks: int, step: int) -> bool:
 
 def ring_times(rng: Generator) -> Iterator[tuple[tuple[int, int, float, float], float]]:
     for ranks in (4, 2, int(rng.integers(5, 40)), 1):
-        size, alpha, beta = (
-            int(rng.integers(1, 90)) * ranks * 10**5,
-            int(rng.integers(5, 90)) / 1e6,
-            int(rng.integers(1, 9)) / 1e11,
-        )
+        size = int(rng.integers(1, 90)) * ranks * 10**5
+        alpha = int(rng.integers(5, 90)) / 1e6
+        beta = int(rng.integers(1, 9)) / 1e11
         yield (ranks, size, alpha, beta), schedule("allreduce", "ring", ranks).cost(size, Link(alpha, beta))
 
 

@@ -42,7 +42,8 @@ ALL_FP32 = at_most(
 
 def batches(rng: Generator, tuned: bool) -> Iterator[Case]:
     for samples, features in [(161, 64), (385, 101), (256, 128), (3, 1)]:
-        x, error, blocks = floats(rng, samples, features), floats(rng, samples), blocks_for(samples, 128)
+        x, error = floats(rng, samples, features), floats(rng, samples)
+        blocks = blocks_for(samples, 128)
         budgets = [
             sectors_per_request(5, later("Neighbouring lanes should take neighbouring features (lesson 05).")),
             global_accesses(

@@ -17,11 +17,15 @@ def products(
     rng: Generator, shapes: Iterable[tuple[int, int, int]], block: tuple[int, int], own: tuple[int, int]
 ) -> Iterator[Case]:
     """Each shape is (rows, depth, columns). `own` is the rows and the columns of a thread's tile."""
-    side, step, operands = block[1] * own[0], block[1], sum(own)
+    block_width, block_height = block
+    own_rows, own_columns = own
+    side = block_height * own_rows
+    step = block_height
+    operands = own_rows + own_columns
     for rows, depth, columns in shapes:
         a, b = floats(rng, rows, depth), floats(rng, depth, columns)
         across, down = blocks_for(columns, side), blocks_for(rows, side)
-        threads = across * down * block[0] * block[1]
+        threads = across * down * block_width * block_height
         budgets = [
             global_accesses(
                 "load",

@@ -31,10 +31,13 @@ def scene(core: Core, scale_with: Sequence[Core] = ()) -> Scene:
     for row, unit in enumerate(UNITS):
         y = TOP + row * ROW
         shapes += [Text(LEFT - 8, y + 11, tr(NAMES[unit]), 11, "end"), Box(LEFT, y, end - LEFT, 22, FAINT)]
-        for each in (each for each in core.instructions if each.unit == unit):
-            x, width = LEFT + each.start * scale, (each.end - each.start) * scale
-            shapes.append(Box(x, y, width, 22, tint(hue(each.buffer), 0.5), WHITE if width > 3 else ""))
-            shapes += [Text(x + width / 2, y + 11, str(each.buffer), 10, "middle")] * (width > 12)
+        for instruction in core.instructions:
+            if instruction.unit != unit:
+                continue
+            x, width = LEFT + instruction.start * scale, (instruction.end - instruction.start) * scale
+            shapes.append(Box(x, y, width, 22, tint(hue(instruction.buffer), 0.5), WHITE if width > 3 else ""))
+            if width > 12:
+                shapes.append(Text(x + width / 2, y + 11, str(instruction.buffer), 10, "middle"))
         shapes.append(Text(end + 6, y + 11, tr("{share:.0%} busy", share=core.utilization(unit)), 11))
     shapes.append(Text(LEFT, bottom + 8, tr("time →"), 11, color=GREY))
     caption = tr(

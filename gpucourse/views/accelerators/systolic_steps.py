@@ -52,18 +52,21 @@ def scene(run: SystolicRun) -> Scene:
     for number, moment in enumerate(run.moments):
         x_rows, sums = moment.cells.x_rows[-1], moment.cells.sums[-1]
         for column in np.flatnonzero(x_rows[: n - moment.left] != NOTHING):
-            place = x_rows[column], moment.left + column
-            written[place] = np.nan_to_num(written[place]) + sums[column]
+            element = x_rows[column], moment.left + column
+            written[element] = np.nan_to_num(written[element]) + sums[column]
         x = LEFT + (number + 0.5) * (WIDTH - MARGIN - LEFT) / run.cycles
         drawn: list[Shape] = [Stroke(x, strip_top - 5, x, strip_top + STRIP + 3, INK, 2)]
         drawn += _cells(run, moment, pitch, has_numbers)
-        drawn += _queue(run, moment, pitch) + _result(written, right) if has_numbers else []
+        if has_numbers:
+            drawn += _queue(run, moment, pitch) + _result(written, right)
         frames.append(Slide(_sentence(run, number), drawn))
     key = int(np.argmax(run.busy[: len(frames)]))
     is_exact = run.result.dtype.kind != "f" and max(np.abs(each).max() for each in (run.x, run.w, run.result)) < LONG
     caption.insert(0, tr("A colour marks one row of x."))
-    caption += [tr("Numbers are rounded.")] * (has_numbers and not is_exact)
-    caption += [tr("Only the first {count} cycles can be played.", count=len(frames))] * (len(frames) < run.cycles)
+    if has_numbers and not is_exact:
+        caption.append(tr("Numbers are rounded."))
+    if len(frames) < run.cycles:
+        caption.append(tr("Only the first {count} cycles can be played.", count=len(frames)))
     return Scene(WIDTH, strip_top + STRIP + 28, shapes + _strip(run, strip_top), joined(caption), frames, key)
 
 
@@ -76,7 +79,8 @@ def _short(value: float) -> str:
 
 
 def _wires(size: int, pitch: int) -> list[Shape]:
-    side, shapes = pitch - 12, list[Shape]()
+    side = pitch - 12
+    shapes: list[Shape] = []
     for row, column in np.ndindex(size, size):
         x, y = LEFT + column * pitch, TOP + row * pitch
         shapes.append(Stroke(x - 12, y + side / 2, x - 1, y + side / 2, arrow=True))
@@ -85,14 +89,17 @@ def _wires(size: int, pitch: int) -> list[Shape]:
 
 
 def _cells(run: SystolicRun, moment: Moment, pitch: int, has_numbers: bool) -> list[Shape]:
-    cells, side, shapes = moment.cells, pitch - (12 if has_numbers else 1), list[Shape]()
+    cells = moment.cells
+    side = pitch - (12 if has_numbers else 1)
+    shapes: list[Shape] = []
     letters = 12 if pitch > 80 else 9.5
     for row, column in np.ndindex(run.size, run.size):
         x, y, x_row = LEFT + column * pitch, TOP + row * pitch, int(cells.x_rows[row, column])
         is_padding = moment.top + row >= run.w.shape[0] or moment.left + column >= run.w.shape[1]
         fill = FAINT if x_row == NOTHING or is_padding else tint(hue(x_row), 0.4)
         if not has_numbers:
-            shapes += [Box(x, y, side, side, fill)] * (fill != FAINT)
+            if fill != FAINT:
+                shapes.append(Box(x, y, side, side, fill))
             continue
         shapes.append(Box(x, y, side, side, fill, RULE))
         weight, middle = _short(float(cells.weights[row, column])), x + side / 2
@@ -108,10 +115,10 @@ def _cells(run: SystolicRun, moment: Moment, pitch: int, has_numbers: bool) -> l
 
 def _queue(run: SystolicRun, moment: Moment, pitch: int) -> list[Shape]:
     shapes: list[Shape] = []
-    for row, place in np.ndindex(min(run.size, run.x.shape[1] - moment.top), QUEUE):
-        x_row = max(moment.tick, -1) + 1 + place - row
+    for row, slot in np.ndindex(min(run.size, run.x.shape[1] - moment.top), QUEUE):
+        x_row = max(moment.tick, -1) + 1 + slot - row
         if 0 <= x_row < len(run.x):
-            x, y = LEFT - 16 - (place + 1) * SLOT, TOP + row * pitch + (pitch - 12) / 2
+            x, y = LEFT - 16 - (slot + 1) * SLOT, TOP + row * pitch + (pitch - 12) / 2
             shapes.append(Box(x, y - 11, SLOT, 22, tint(hue(x_row), 0.4), WHITE))
             shapes.append(Text(x + SLOT / 2, y, _short(float(run.x[x_row, moment.top + row])), 10, "middle"))
     return shapes
@@ -138,7 +145,8 @@ def _strip(run: SystolicRun, top: float) -> list[Shape]:
     ]
     for part in np.array_split(np.array(run.busy), min(run.cycles, MAX_BARS)):
         length, height = width * len(part) / run.cycles, STRIP * float(part.mean()) / run.size**2
-        shapes += [Box(x, top + STRIP - height, length, height, tint(BLUE, 0.6))] * (height > 0)
+        if height > 0:
+            shapes.append(Box(x, top + STRIP - height, length, height, tint(BLUE, 0.6)))
         x += length
     return shapes
 

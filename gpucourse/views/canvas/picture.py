@@ -68,7 +68,8 @@ class Picture:
 
     @classmethod
     def _of_pages(cls, pages: Sequence["Picture"], controls: Mapping[str, Sequence[object]], setting: str) -> "Picture":
-        first, data = pages[0], players.programme([page._page() for page in pages], controls)
+        first = pages[0]
+        data = players.programme([page._page() for page in pages], controls)
         picture = cls(first._png, first.width, joined([setting, first.caption]), first.alt, data)
         picture._drawing, picture._pages = first._drawing, pages
         return picture
@@ -91,13 +92,14 @@ class Picture:
     @property
     def html(self) -> str:
         """The still is always there, for viewers that strip scripts; the player's script replaces it."""
+        player = players.for_a_page(self.player) if self.player else ""
         return (
             f'<figure class="gpucourse" style="margin:0"><style>{players.asset("picture.css")}</style>'
             f'<div class="gpucourse-scroll"><img class="gpucourse-art" alt="{html.escape(self.alt)}" '
             f'src="data:image/png;base64,{base64.b64encode(self.png).decode()}" width="{self.width:.0f}" '
             f'style="max-width:100%;min-width:{players.NARROWEST * self.width:.0f}px"></div>'
             f'<figcaption class="gpucourse-caption"{_lang()}>{html.escape(self.caption)}</figcaption>'
-            f"{self.player and players.for_a_page(self.player)}</figure>"
+            f"{player}</figure>"
         )
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -142,13 +144,16 @@ class Picture:
 
     def _frames(self) -> Sequence["Picture"]:
         scene = self._drawing
-        if self._pages or not isinstance(scene, Scene) or not scene.frames:
-            return self._pages or [self]
+        if self._pages:
+            return self._pages
+        if not isinstance(scene, Scene) or not scene.frames:
+            return [self]
         return [Picture.of(with_sentence(scene, number)) for number in range(len(scene.frames))]
 
     def shown(self) -> "Picture":
         """Appear at once if this is a notebook, wherever in the cell the call stands."""
-        if (shell := _shell()) and not _is_held_back.get():
+        shell = _shell()
+        if shell and not _is_held_back.get():
             self._ipython_display_()
             self._shown_in = shell.execution_count
         return self

@@ -21,15 +21,18 @@ def asset(name: str) -> str:
 
 
 def _encode(shape: Shape, looks: dict[tuple[object, ...], int]) -> list[object]:
-    """Thousands of shapes differ only in place and text, so the rest is written once, and they give its number."""
+    """Thousands of shapes differ only in position and text, so the rest is written once, and they give its number."""
     fields: list[object] = [round(field, 1) if isinstance(field, float) else field for field in shape]
     if isinstance(shape, Text):
         fields.pop()  # the player has no use for `is_heading`
     if isinstance(shape, Stroke):
-        fields[6] = " ".join(f"{x:.1f},{y:.1f}" for x, y in arrowhead(shape)) if shape.arrow else ""
+        fields[Stroke._fields.index("arrow")] = (
+            " ".join(f"{x:.1f},{y:.1f}" for x, y in arrowhead(shape)) if shape.arrow else ""
+        )
     fields = [int(field) if isinstance(field, bool) else field for field in fields]
-    own = 3 if isinstance(shape, Text | Disc) else 4
-    return [looks.setdefault((type(shape).__name__, *fields[own:]), len(looks)), *fields[:own]]
+    own = 3 if isinstance(shape, Text | Disc) else 4  # x, y and a text or a radius; or x, y and two more measures
+    look = (type(shape).__name__, *fields[own:])
+    return [looks.setdefault(look, len(looks)), *fields[:own]]
 
 
 def page_of(scene: Scene) -> Page:
@@ -57,8 +60,8 @@ def programme(pages: Sequence[Page], controls: Mapping[str, Sequence[object]]) -
         "pause": tr("Pause"),
         "next": tr_as("in the player", "Next"),
         "step": tr_as("in the player", "Step"),
+        "help": tr("Step player. The left and right arrow keys step, and the space bar plays."),
     }
-    words["help"] = tr("Step player. The left and right arrow keys step, and the space bar plays.")
     listed = [
         {"name": name, "values": list(map(written, values)), "ordered": all(map(_is_number, values))}
         for name, values in controls.items()
@@ -103,7 +106,8 @@ def for_a_notebook(data: str, caption: str, alt: str, width: float) -> str:
         rest = f'{asset("player.js")}unpacked("{packed}").then((data) => buildPlayer(host, data));'
     else:
         look = _script_safe({"alt": alt, "className": "gpucourse-art", "style": f"min-width:{NARROWEST * width:.0f}px"})
-        use, rest = f'(image) => Object.assign(image, {look}).parentElement.classList.add("gpucourse-scroll")', ""
+        use = f'(image) => Object.assign(image, {look}).parentElement.classList.add("gpucourse-scroll")'
+        rest = ""
     call = f"withStill(host, {_script_safe(caption)}, {_script_safe(asset('picture.css'))}, {use});"
     # Jupyter's classic notebook passes a jQuery object, and Colab passes nothing.
     host = 'globalThis.google?.colab ? document.body.appendChild(document.createElement("div")) : element[0] ?? element'

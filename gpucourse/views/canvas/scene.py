@@ -13,6 +13,8 @@ from gpucourse.text.widths import columns, wrapped
 from gpucourse.views.canvas.style import GREY, INK, MARGIN, WIDTH
 
 LETTER_WIDTH = 0.61  # of the font size: exact for the monospaced font, and generous for the other
+PROSE_LETTER_WIDTH = 0.55  # the average in running text
+DIVIDER = "#dddddd"  # between scenes
 
 
 class Box(NamedTuple):
@@ -103,7 +105,8 @@ def clipped(text: str, width: float, size: float = 12) -> str:
 
 def paragraph(x: float, top: float, text: str, width: float, size: float = 12) -> tuple[list[Shape], float]:
     """Text over several lines, and where the last one ends."""
-    lines, pitch = wrapped(text, int(width / (size * 0.55)), 1 / 0.55), 1.4 * size
+    lines = wrapped(text, int(width / (size * PROSE_LETTER_WIDTH)), 1 / PROSE_LETTER_WIDTH)
+    pitch = 1.4 * size
     return [Text(x, top + (row + 0.5) * pitch, line, size) for row, line in enumerate(lines)], top + len(lines) * pitch
 
 
@@ -114,7 +117,8 @@ def heading(text: str, width: float = WIDTH) -> Text:
 def with_sentence(scene: Scene, frame: int) -> Scene:
     """One frame as a still, with room below it for the longest sentence of any frame."""
     texts = [paragraph(MARGIN, scene.height, slide.sentence, scene.width - 2 * MARGIN) for slide in scene.frames]
-    shapes = [*scene.shapes, *scene.frames[frame].shapes, *texts[frame][0]]
+    sentence, _ = texts[frame]
+    shapes = [*scene.shapes, *scene.frames[frame].shapes, *sentence]
     return Scene(scene.width, max(bottom for _, bottom in texts) + MARGIN, shapes, scene.caption)
 
 
@@ -188,15 +192,19 @@ def together(scenes: Sequence[Scene], labels: Sequence[str] | None = None) -> Sc
         return scenes[0]
     beside = sum(scene.width for scene in scenes) <= WIDTH
     offsets = _flowed(scenes)
-    places = [tr("Left"), tr("Right")] if beside else [tr("Top"), tr("Bottom")]
-    labels = labels or (places if len(scenes) == 2 else [f"({number + 1})" for number in range(len(scenes))])
+    if not labels and len(scenes) == 2:
+        labels = [tr("Left"), tr("Right")] if beside else [tr("Top"), tr("Bottom")]
+    elif not labels:
+        labels = [f"({number + 1})" for number in range(len(scenes))]
     width = max(right + scene.width for scene, (right, _) in zip(scenes, offsets, strict=True))
     height = max(down + scene.height for scene, (_, down) in zip(scenes, offsets, strict=True))
     shapes: list[Shape] = []
     for scene, (right, down) in zip(scenes, offsets, strict=True):
         shapes += moved(scene.shapes, right, down)
-        if right or down:
-            shapes.append(Stroke(right, down, right or width, height if right else down, "#dddddd"))
+        if right:
+            shapes.append(Stroke(right, down, right, height, DIVIDER))
+        elif down:
+            shapes.append(Stroke(right, down, width, down, DIVIDER))
     frames = []
     key = max(scene.key_frame for scene in scenes)
     for number in range(max(len(scene.frames) for scene in scenes)):

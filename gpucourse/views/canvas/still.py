@@ -23,6 +23,7 @@ from gpucourse.views.canvas.style import GREY, INK, RULE
 
 SHARPNESS = 2  # pixels of the PNG for each pixel on the page
 FRAME_MILLISECONDS = 1200
+BARB_RADIANS = 0.45  # between an arrow's shaft and each side of its head
 POINTS_PER_INCH = 72  # at this many pixels an inch, matplotlib's points are our pixels
 HAN = "gpucourse Han"  # it has the Chinese characters, which DejaVu lacks
 SETTINGS = {
@@ -98,9 +99,14 @@ def scene_figure(scene: Scene) -> Figure:
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, scene.width), ylim=(scene.height, 0))
         axes.set_axis_off()
         # Runs of one kind of shape go in as one collection, which is far quicker, and order is kept.
-        for layer, (_, run) in enumerate(groupby(scene.still, lambda s: (type(s), isinstance(s, Box) and s.hatched))):
+        for layer, (_, run) in enumerate(groupby(scene.still, _kind_of)):
             _draw(axes, list(run), layer)
         return figure
+
+
+def _kind_of(shape: Shape) -> tuple[type, bool]:
+    """A collection is hatched as a whole, so hatched boxes are a kind of their own."""
+    return type(shape), isinstance(shape, Box) and shape.hatched
 
 
 def _draw(axes: Axes, shapes: list[Shape], layer: int) -> None:
@@ -129,7 +135,9 @@ def _draw(axes: Axes, shapes: list[Shape], layer: int) -> None:
         axes.add_collection(heads, autolim=False)
     for shape in shapes:
         if isinstance(shape, Disc):
-            axes.add_patch(Circle(shape[:2], shape.radius, fc=shape.fill, ec=shape.edge or "none", zorder=layer))
+            axes.add_patch(
+                Circle((shape.x, shape.y), shape.radius, fc=shape.fill, ec=shape.edge or "none", zorder=layer)
+            )
         elif isinstance(shape, Text):
             axes.text(
                 shape.x,
@@ -145,6 +153,9 @@ def _draw(axes: Axes, shapes: list[Shape], layer: int) -> None:
 
 
 def arrowhead(stroke: Stroke) -> list[tuple[float, float]]:
-    angle, size = math.atan2(stroke.y2 - stroke.y, stroke.x2 - stroke.x), 4 + 2.5 * stroke.thickness
-    tip = (stroke.x2 + stroke.thickness * math.cos(angle), stroke.y2 + stroke.thickness * math.sin(angle))
-    return [tip, *((tip[0] - size * math.cos(angle + a), tip[1] - size * math.sin(angle + a)) for a in (-0.45, 0.45))]
+    angle = math.atan2(stroke.y2 - stroke.y, stroke.x2 - stroke.x)
+    size = 4 + 2.5 * stroke.thickness
+    x = stroke.x2 + stroke.thickness * math.cos(angle)
+    y = stroke.y2 + stroke.thickness * math.sin(angle)
+    barbs = [angle - BARB_RADIANS, angle + BARB_RADIANS]
+    return [(x, y), *((x - size * math.cos(barb), y - size * math.sin(barb)) for barb in barbs)]

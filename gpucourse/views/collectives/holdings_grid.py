@@ -32,7 +32,9 @@ class Grid:
     def labels(self) -> list[Shape]:
         is_wide = self.cell_width > 56
         what = tr_as("a column of senders", "from") if self.is_exchange else tr("chunk")
-        shapes: list[Shape] = [Text(self.left - 8, self.top - 11, what, 11, "end", GREY)] * (not is_wide)
+        shapes: list[Shape] = []
+        if not is_wide:
+            shapes.append(Text(self.left - 8, self.top - 11, what, 11, "end", GREY))
         for column in range(self.columns):
             name = tr("from {rank}", rank=column) if self.is_exchange else tr("chunk {chunk}", chunk=column)
             name = name if is_wide else str(column)
@@ -49,9 +51,11 @@ class Grid:
         for rank, column in np.ndindex(p, self.columns):
             chunk = column * p + rank if self.is_exchange else column
             x, y = self.corner(rank, column)
-            count, needed = holdings[rank][chunk].bit_count(), complete(self.schedule, chunk).bit_count()
-            text = "" if not count else values[rank][chunk] if values else _share(count, needed, width)
+            count = holdings[rank][chunk].bit_count()
+            needed = complete(self.schedule, chunk).bit_count()
+            text = ""
             if count:
+                text = values[rank][chunk] if values else _share(count, needed, width)
                 level = height * count / needed
                 fills.append(Box(x, y + height - level, width, level, FINISHED if count == needed else PARTIAL))
             elif self.is_exchange:  # of those that have it, the one nearest before its receiver
@@ -82,7 +86,11 @@ class Grid:
         return [*fills, *rules, *labels]
 
     def outline(self, rank: int, chunk: int, color: str) -> Box:
-        x, y = self.corner(*divmod(chunk, self.columns)[::-1]) if self.is_exchange else self.corner(rank, chunk)
+        if self.is_exchange:
+            sender, receiver = divmod(chunk, self.columns)
+            x, y = self.corner(receiver, sender)
+        else:
+            x, y = self.corner(rank, chunk)
         return Box(x + 1.5, y + 1.5, self.cell_width - 3, self.cell_height - 3, edge=color, thickness=2.5)
 
     def frame(self) -> Box:
@@ -92,7 +100,13 @@ class Grid:
 
 def _share(count: int, needed: int, width: float) -> str:
     """How full a cell is, in the longest form that fits."""
-    return "✓" if count == needed else f"{count}/{needed}" if width > 36 else str(count)
+    if count == needed:
+        return "✓"
+    return f"{count}/{needed}" if width > 36 else str(count)
+
+
+def _float_as_text(number: float) -> str:
+    return f"{number:.0f}" if number % 1 == 0 and abs(number) < 1e15 else f"{number:.6g}"
 
 
 def values_as_text(schedule: Schedule, buffers: Sequence[ArrayLike | None], op: str) -> list[Values]:
@@ -100,10 +114,11 @@ def values_as_text(schedule: Schedule, buffers: Sequence[ArrayLike | None], op: 
     room = 3 if schedule.chunks <= 4 else 1
 
     def written(chunk: executor.Vector) -> str:
-        numbers = [float(value) if chunk.dtype.kind not in "iu" else int(value) for value in chunk[:room]]
-        texts = [f"{number:.0f}" if number % 1 == 0 and abs(number) < 1e15 else f"{number:.6g}" for number in numbers]
-        texts = [str(number) if isinstance(number, int) else text for number, text in zip(numbers, texts, strict=True)]
-        return " ".join(texts) + "…" * (len(chunk) > room) or "∅"
+        if not len(chunk):
+            return "∅"
+        is_whole = chunk.dtype.kind in "iu"
+        text = " ".join(str(int(value)) if is_whole else _float_as_text(float(value)) for value in chunk[:room])
+        return f"{text}…" if len(chunk) > room else text
 
     states = executor.states(schedule, buffers, op)
     return [[[written(vector[part]) for part in parts] for vector in vectors] for vectors, parts in states]

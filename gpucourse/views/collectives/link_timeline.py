@@ -27,7 +27,8 @@ def scene(
     scale_with: Sequence[Schedule] = (),
 ) -> Scene:
     steps = costs.busy_seconds(schedule, size, links)
-    total, levels = sum(map(max, steps)), len(costs.as_cluster(schedule, links).sizes)
+    total = sum(map(max, steps))
+    levels = len(costs.as_cluster(schedule, links).sizes)
     scale = (RIGHT - LEFT) / (max(other.cost(size, links) for other in [schedule, *scale_with]) or 1)
     shapes: list[Shape] = [heading(labelled(schedule.title, f"{1e3 * total:.3g} ms"))]
     for level, name in enumerate(NAMES[levels]):
@@ -35,8 +36,10 @@ def scene(
         shapes += [Text(LEFT - 8, y + 11, tr(name), 11, "end"), Box(LEFT, y, total * scale, 22, FAINT)]
         for number, seconds in enumerate(steps, 1):
             width = seconds[level] * scale
-            shapes += [Box(x, y, width, 22, tint(hue(level), 0.5), WHITE if width > 3 else "")] * (width > 0)
-            shapes += [Text(x + width / 2, y + 11, str(number), 10, "middle")] * (width > 14)
+            if width > 0:
+                shapes.append(Box(x, y, width, 22, tint(hue(level), 0.5), WHITE if width > 3 else ""))
+            if width > 14:
+                shapes.append(Text(x + width / 2, y + 11, str(number), 10, "middle"))
             x += max(seconds) * scale
         busy = sum(seconds[level] for seconds in steps) / (total or 1)
         shapes.append(Text(LEFT + total * scale + 6, y + 11, tr("{share:.0%} busy", share=busy), 11))

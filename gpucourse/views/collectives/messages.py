@@ -1,5 +1,6 @@
 """How a step's messages look and read, in every view of a schedule."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -40,22 +41,30 @@ class Spotlight(NamedTuple):
             return RED
         if not self.follows(transfer):
             return RULE
-        return PURPLE if self.leaves_its_group(transfer) else BLUE if transfer.reduce else GREEN
+        if self.leaves_its_group(transfer):
+            return PURPLE
+        return BLUE if transfer.reduce else GREEN
 
     def leaves_its_group(self, transfer: Transfer) -> bool:
         levels = self.schedule.levels
-        return grouped(self.schedule) and Cluster(levels, [ILLUSTRATIVE] * len(levels)).level_between(*transfer[:2]) > 0
+        if not grouped(self.schedule):
+            return False
+        return Cluster(levels, [ILLUSTRATIVE] * len(levels)).level_between(transfer.src, transfer.dst) > 0
 
     def key(self, in_a_table: bool) -> list[tuple[Swatch, str]]:
         """A table has marks where a circle has arrows."""
-        colors = [(BLUE, tr("combine (+)"))] * self.schedule.kind.reduces + [
-            (GREEN, tr_as("a message that is not summed", "copy"))
-        ]
-        colors += [(PURPLE, tr("to another group"))] * grouped(self.schedule)
-        colors += [(RULE, tr("not followed"))] * ((self.rank, self.chunk) != (None, None))
-        colors += [(RED, tr("at fault"))] * (self.fault is not None)
+        colors = []
+        if self.schedule.kind.reduces:
+            colors.append((BLUE, tr("combine (+)")))
+        colors.append((GREEN, tr_as("a message that is not summed", "copy")))
+        if grouped(self.schedule):
+            colors.append((PURPLE, tr("to another group")))
+        if self.rank is not None or self.chunk is not None:
+            colors.append((RULE, tr("not followed")))
+        if self.fault is not None:
+            colors.append((RED, tr("at fault")))
         return [
-            (swatch(color) if in_a_table else line_swatch(color, True, dashed=color == GREEN), meaning)
+            (swatch(color) if in_a_table else line_swatch(color, arrow=True, dashed=color == GREEN), meaning)
             for color, meaning in colors
         ]
 
@@ -123,40 +132,45 @@ def _cut(text: str, width: float) -> str:
     return text if short == text else f"{short.rpartition(' ')[0]} …"
 
 
+class ListedMessage(NamedTuple):
+    text: str
+    is_faulty: bool = False
+
+    def drawn(self, x: float, y: float, width: float) -> Text:
+        if self.is_faulty:
+            return Text(x, y, f"{_cut(self.text, width - 14)} ✗", 11, color=RED, font="code")
+        return Text(x, y, _cut(self.text, width), 11, color=INK, font="code")
+
+
+def _listed(light: Spotlight, number: int, step: Sequence[Transfer]) -> list[ListedMessage]:
+    messages = []
+    for transfer in step:
+        is_faulty = light.is_faulty(number, transfer)
+        if is_faulty or light.follows(transfer):
+            sign = "+" if transfer.reduce else ""
+            chunks = chunk_list(light.schedule, transfer.chunks)
+            messages.append(ListedMessage(f"{transfer.src} → {transfer.dst}: {sign}{chunks}", is_faulty))
+    return messages
+
+
 def message_lists(light: Spotlight, top: float, width: float) -> tuple[list[list[Shape]], float]:
     """For the start and for each step, its messages in columns. Also return where the longest list ends."""
-    schedule = light.schedule
-    texts = [
-        [
-            (f"{t.src} → {t.dst}: {'+' * t.reduce}{chunk_list(schedule, t.chunks)}", light.is_faulty(number, t))
-            for t in step
-            if light.follows(t) or light.is_faulty(number, t)
-        ]
-        for number, step in enumerate(schedule.steps, 1)
-    ]
+    steps = [_listed(light, number, step) for number, step in enumerate(light.schedule.steps, 1)]
     room = width - 2 * MARGIN
-    pitch = min(room / 2, 18 + 6.7 * max((len(text) for own in texts for text, _ in own), default=1))
+    longest = max((len(message.text) for messages in steps for message in messages), default=1)
+    pitch = min(room / 2, 18 + 6.7 * longest)
     columns = int(room // pitch)
     lists: list[list[Shape]] = [[]]
-    for own in texts:
+    for messages in steps:
         shapes: list[Shape] = [Text(MARGIN, top + 8, tr("sender → receiver: chunks"), 10, color=GREY)]
-        shown = (
-            own
-            if len(own) <= MAX_LISTED
-            else [*sorted(own, key=lambda entry: not entry[1])[: MAX_LISTED - 1], ("…", False)]
-        )
-        for place, (text, is_faulty) in enumerate(shown):
-            x, y = MARGIN + place % columns * pitch, top + 24 + place // columns * LINE
-            shapes.append(
-                Text(
-                    x,
-                    y,
-                    _cut(text, pitch - 3 - 14 * is_faulty) + " ✗" * is_faulty,
-                    11,
-                    color=RED if is_faulty else INK,
-                    font="code",
-                )
-            )
+        shown = messages
+        if len(messages) > MAX_LISTED:
+            faulty_first = sorted(messages, key=lambda message: not message.is_faulty)
+            shown = [*faulty_first[: MAX_LISTED - 1], ListedMessage("…")]
+        for index, message in enumerate(shown):
+            row, column = divmod(index, columns)
+            shapes.append(message.drawn(MARGIN + column * pitch, top + 24 + row * LINE, pitch - 3))
         lists.append(shapes)
-    rows = -(-min(MAX_LISTED, max(map(len, texts), default=0)) // columns)
+    most_listed = min(MAX_LISTED, max(map(len, steps), default=0))
+    rows = math.ceil(most_listed / columns)
     return lists, top + 22 + rows * LINE

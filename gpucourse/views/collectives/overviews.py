@@ -25,8 +25,9 @@ def tables(light: Spotlight) -> Scene:
     schedule = light.schedule
     shapes: list[Shape] = [heading_of(schedule)]
     runs = alike_steps(schedule)
-    for place, steps in enumerate(runs[:MAX_SMALL]):
-        x, y = SIDE + 36 + place % 4 * SMALL, 40 + place // 4 * (SMALL + 12)
+    for index, steps in enumerate(runs[:MAX_SMALL]):
+        row, column = divmod(index, 4)
+        x, y = SIDE + 36 + column * SMALL, 40 + row * (SMALL + 12)
         shapes += [
             Text(x + 8, y + 2, step_names(steps), 10, color=GREY),
             *moved(who_sends_to_whom(light, steps[0], SMALL), x, y + 2),
@@ -56,7 +57,10 @@ def alike_steps(schedule: Schedule) -> list[range]:
     previous = None
     for number, step in enumerate(schedule.steps, 1):
         pattern = {(t.src, t.dst, len(t.chunks), t.reduce) for t in step}
-        runs.append(range(runs.pop().start if pattern == previous else number, number + 1))
+        if pattern == previous:
+            runs[-1] = range(runs[-1].start, number + 1)
+        else:
+            runs.append(range(number, number + 1))
         previous = pattern
     return runs
 
@@ -70,7 +74,8 @@ def message_sizes(schedule: Schedule) -> Scene:
     whole = schedule.ranks if schedule.kind.before == "sender" else schedule.chunks
     largest = [max((len(t.chunks) for t in step), default=0) / whole for step in schedule.steps]
     reducing = [any(t.reduce for t in step) for step in schedule.steps]
-    left, height, tallest = 70, 130, max(largest, default=1) or 1
+    left, height = 70, 130
+    tallest = max(largest, default=1) or 1
     width = (WIDTH - left - MARGIN) / max(len(largest), 12)
     shapes: list[Shape] = [heading_of(schedule)]
     shapes.append(
@@ -78,7 +83,8 @@ def message_sizes(schedule: Schedule) -> Scene:
     )
     for number, (share, reduce) in enumerate(zip(largest, reducing, strict=True)):
         bar = height * share / tallest
-        fill, gap = BLUE if reduce else tint(GREEN, 0.45), width > 4
+        fill = BLUE if reduce else tint(GREEN, 0.45)
+        gap = 1 if width > 4 else 0
         shapes.append(Box(left + number * width, TOP + height - bar, width - gap, bar, fill, hatched=not reduce))
     shapes += [Text(left - 8, TOP, f"{100 * tallest:.3g}%", 11, "end"), Text(left - 8, TOP + height, "0", 11, "end")]
     shapes.append(Text(left, TOP + height + 12, step_name(1), 11, color=GREY))

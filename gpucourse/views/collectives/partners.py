@@ -20,9 +20,11 @@ def scene(schedule: Schedule, rank: int | None = None, chunk: int | None = None)
     runs = overviews.alike_steps(schedule) if chunk is None and not light.fault else every_step
     width = WIDTH / 2 if len(runs) <= 3 else WIDTH
     shapes: list[Shape] = [overviews.heading_of(schedule, width)]
-    bottom, whole = 36.0, schedule.ranks if schedule.kind.before == "sender" else schedule.chunks
-    for place, steps in enumerate(runs[:MAX_PICTURES]):
-        x, y = MARGIN + place % PER_ROW * SIDE, 36 + place // PER_ROW * (SIDE + 34)
+    bottom = 36.0
+    whole = schedule.ranks if schedule.kind.before == "sender" else schedule.chunks
+    for index, steps in enumerate(runs[:MAX_PICTURES]):
+        row, column = divmod(index, PER_ROW)
+        x, y = MARGIN + column * SIDE, 36 + row * (SIDE + 34)
         largest = max((len(transfer.chunks) for transfer in schedule.steps[steps[0] - 1]), default=0)
         shapes.append(Text(x + SIDE / 2, y + 8, overviews.step_names(steps), 11, "middle", font="bold"))
         shapes += moved(who_sends_to_whom(light, steps[0], SIDE), x, y + 12)

@@ -26,31 +26,40 @@ def _circle(light: Spotlight, number: int, side: float) -> list[Shape]:
     """Points are complex numbers here."""
     schedule, ranks = light.schedule, light.schedule.ranks
     disc = min(16 if ranks <= 8 else 11, side / 14, 0.9 * side / ranks)
-    places = [
+    centres = [
         complex(side, side) / 2 + cmath.rect(side / 2 - 18, 2 * math.pi * rank / ranks - math.pi / 2)
         for rank in range(ranks)
     ]
     shapes: list[Shape] = []
     if grouped(schedule):  # a band behind the ranks that share the innermost level of links
-        joined = [pair for rank, pair in enumerate(pairwise(places), 1) if rank % schedule.levels[0]]
+        joined = [pair for rank, pair in enumerate(pairwise(centres), 1) if rank % schedule.levels[0]]
         shapes += [Stroke(a.real, a.imag, b.real, b.imag, FAINT, 2 * disc + 8) for a, b in joined]
-        shapes += [Disc(place.real, place.imag, disc + 4, FAINT, FAINT) for place in places]
+        shapes += [Disc(centre.real, centre.imag, disc + 4, FAINT, FAINT) for centre in centres]
     for transfer in sorted(schedule.steps[number - 1] if number else (), key=light.follows):
-        along = (places[transfer.dst] - places[transfer.src]) / abs(places[transfer.dst] - places[transfer.src])
+        sender, receiver = centres[transfer.src], centres[transfer.dst]
+        along = (receiver - sender) / abs(receiver - sender)
         aside = along * -1j * disc / 4  # keeping to one side leaves room for the arrow that comes back
-        tail, head = (
-            places[transfer.src] + along * (disc + 1) + aside,
-            places[transfer.dst] - along * (disc + 3) + aside,
-        )
-        thickness = 3 if light.is_faulty(number, transfer) else 1.8 if side > 200 and light.follows(transfer) else 1.1
+        tail = sender + along * (disc + 1) + aside
+        head = receiver - along * (disc + 3) + aside
+        thickness = 1.8 if side > 200 and light.follows(transfer) else 1.1
+        if light.is_faulty(number, transfer):
+            thickness = 3
         color = light.color(number, transfer)
-        shapes.append(Stroke(tail.real, tail.imag, head.real, head.imag, color, thickness, True, not transfer.reduce))
-    for rank, place in enumerate(places):
+        shapes.append(
+            Stroke(tail.real, tail.imag, head.real, head.imag, color, thickness, arrow=True, dashed=not transfer.reduce)
+        )
+    for rank, centre in enumerate(centres):
         is_marked = rank == light.rank or (light.rank is None and schedule.kind.rooted and rank == schedule.root)
         fill, ink = (INK, WHITE) if is_marked else (WHITE, INK)
-        shapes.append(Disc(place.real, place.imag, disc, fill, INK))
-        shapes.append(Text(place.real, place.imag, str(rank), min(12, 1.1 * disc), "middle", ink, "bold"))
+        shapes.append(Disc(centre.real, centre.imag, disc, fill, INK))
+        shapes.append(Text(centre.real, centre.imag, str(rank), min(12, 1.1 * disc), "middle", ink, "bold"))
     return shapes
+
+
+def _label_every(cell: float) -> int:
+    if cell > 15:
+        return 1
+    return 4 if cell > 6 else 8
 
 
 def _table(light: Spotlight, number: int, side: float) -> list[Shape]:
@@ -60,23 +69,24 @@ def _table(light: Spotlight, number: int, side: float) -> list[Shape]:
     size = side - edge - 6
     cell = size / ranks
     shapes: list[Shape] = [Box(edge, edge, size, size, WHITE, RULE)]
-    group = schedule.levels[0] if grouped(schedule) else 0
-    shapes += [
-        Box(edge + at * cell, edge + at * cell, group * cell, group * cell, FAINT)
-        for at in range(0, ranks, group or ranks)
-        if group
-    ]
+    if grouped(schedule):
+        group = schedule.levels[0]
+        for first in range(0, ranks, group):
+            shapes.append(Box(edge + first * cell, edge + first * cell, group * cell, group * cell, FAINT))
     shapes.append(Stroke(edge, edge, edge + size, edge + size, RULE, 0.6))
     if is_large:
         shapes += [
             Text(edge + size / 2, 8, tr("receiver"), 10, "middle", GREY),
             Text(0, 22, tr("sender"), 10, color=GREY),
         ]
-        for rank in range(0, ranks, 1 if cell > 15 else 4 if cell > 6 else 8):
+        for rank in range(0, ranks, _label_every(cell)):
             middle = edge + (rank + 0.5) * cell
-            shapes += [Text(middle, edge - 9, str(rank), 10, "middle")] * (rank > 0 or cell > 15)
+            if rank > 0 or cell > 15:
+                shapes.append(Text(middle, edge - 9, str(rank), 10, "middle"))
             shapes.append(Text(edge - 4, middle, str(rank), 10, "end"))
+    gap = 1 if cell > 6 else 0
+    mark = max(cell - gap, 2)
     for transfer in schedule.steps[number - 1] if number else ():
-        x, y, mark = edge + transfer.dst * cell, edge + transfer.src * cell, max(cell - (cell > 6), 2)
+        x, y = edge + transfer.dst * cell, edge + transfer.src * cell
         shapes.append(Box(x, y, mark, mark, light.color(number, transfer)))
     return shapes

@@ -49,14 +49,16 @@ def scene(
         return overviews.tables(light)
     history = [deepcopy(holdings) for holdings, _ in follow(schedule)]
     values = values_as_text(schedule, buffers, op) if buffers is not None else None
-    side, width = 220 if schedule.ranks <= 6 else 300, WIDTH / 2 if narrow else WIDTH
+    side = 220 if schedule.ranks <= 6 else 300
+    width = WIDTH / 2 if narrow else WIDTH
     longest = max((len(text) for state in values or () for row in state for text in row), default=0)
     is_below = narrow or longest * (SMALLEST_TEXT + 2) * LETTER_WIDTH * schedule.chunks > WIDTH - side - 124
     corner = (width / 2 - side / 2 if is_below else MARGIN + 16, TOP - 6)
     lists, bottom = message_lists(light, TOP + side, width)
     if is_below:
         grid = Grid(schedule, 66, bottom + 26, width - 66 - MARGIN, max(180, 17 * schedule.ranks))
-        bottom = grid.corner(schedule.ranks, 0)[1] + 10
+        _, grid_bottom = grid.corner(schedule.ranks, 0)
+        bottom = grid_bottom + 10
     else:
         grid = Grid(schedule, side + 110, TOP, width - side - 110 - MARGIN, side - 6)
     shapes: list[Shape] = [overviews.heading_of(schedule, width), *grid.labels()]
@@ -71,9 +73,12 @@ def scene(
             shapes.append(Text(small.left, bottom + 9, name, 10, color=GREY))
             shapes += small.cells(history[number], labelled=False)
         bottom += 22 + small.cell_height * schedule.ranks + 12
-    entries: list[tuple[Swatch, str]] = [(swatch(PARTIAL, RULE, height=6), tr("a partial sum"))] * schedule.kind.reduces
+    entries: list[tuple[Swatch, str]] = []
+    if schedule.kind.reduces:
+        entries.append((swatch(PARTIAL, RULE, height=6), tr("a partial sum")))
     entries += [(swatch(FINISHED, GREY), tr_as("a chunk", "complete")), (swatch(edge=ORANGE), tr("just received"))]
-    entries += [(swatch(FAINT), tr("a group with fast links"))] * grouped(schedule)
+    if grouped(schedule):
+        entries.append((swatch(FAINT), tr("a group with fast links")))
     key, height = legend(bottom, entries + light.key(is_tangled(schedule, side)), width)
 
     frames = []
@@ -82,13 +87,13 @@ def scene(
         drawn = moved(who_sends_to_whom(light, number, side), *corner) + lists[number]
         drawn += grid.cells(holdings, values[number] if values else None)
         drawn.append(Text(MARGIN, TOP - 20, overviews.step_name(number), 12, color=GREY))
-        drawn += [
-            grid.outline(t.dst, c, ORANGE) for t in step if light.follows(t) for c in t.chunks if chunk in (None, c)
-        ]
+        for transfer in filter(light.follows, step):
+            drawn += [grid.outline(transfer.dst, sent, ORANGE) for sent in transfer.chunks if chunk in (None, sent)]
         if light.fault and light.fault.step == number:
             mark = grid.outline(*light.fault.cell, RED)._replace(thickness=4)
             drawn += [mark, Text(mark.x + 4, mark.y + 10, "✗", 13, color=RED)]
-        drawn += [thumbnails[number].frame()] if number in thumbnails else []
+        if number in thumbnails:
+            drawn.append(thumbnails[number].frame())
         frames.append(Slide(light.sentence(number), drawn))
     return Scene(width, height, shapes + key, _caption(light, values is not None), frames, light.opening_step)
 
@@ -108,7 +113,8 @@ def _caption(light: Spotlight, has_values: bool) -> str:
         said = [tr("Each cell is one rank's copy of one chunk, and shows how many ranks have contributed to it.")]
     else:
         said = [tr("Each cell is one rank's copy of one chunk, and has a tick once it is there.")]
-    said += [tr("The table marks who sends to whom.")] * is_tangled(schedule)
+    if is_tangled(schedule):
+        said.append(tr("The table marks who sends to whom."))
     if light.fault:
         said.append(tr("It goes wrong in step {step}, which is marked in red.", step=light.fault.step))
     return joined(said)

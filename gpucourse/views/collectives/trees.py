@@ -18,13 +18,13 @@ def scene(schedule: Schedule) -> Scene:
     shapes: list[Shape] = [heading(schedule.title)]
     titles = [tr("The first half of the vector"), tr("The second half")]
     for parents, color, title in zip(tree.trees(p), (BLUE, ORANGE), titles, strict=True):
-        places = [(MARGIN + (rank + 0.5) * pitch, top + 26 + LEVEL * tree.depth(parents, rank)) for rank in range(p)]
+        centres = [(MARGIN + (rank + 0.5) * pitch, top + 26 + LEVEL * tree.depth(parents, rank)) for rank in range(p)]
         shapes.append(Text(MARGIN, top, title, 11, color=GREY))
-        shapes += [Stroke(*places[rank], *places[parent], color, 1.8) for rank, parent in parents.items()]
-        for rank, (x, y) in enumerate(places):
+        shapes += [Stroke(*centres[rank], *centres[parent], color, 1.8) for rank, parent in parents.items()]
+        for rank, (x, y) in enumerate(centres):
             fill = tint(color, 0.4) if rank in parents.values() else WHITE
             shapes += [Disc(x, y, 11, fill, INK), Text(x, y, str(rank), 11, "middle", font="bold")]
-        top = max(y for _, y in places) + 32
+        top = max(y for _, y in centres) + 32
     return Scene(
         WIDTH, top - 10, shapes, tr("Sums go up each tree, and the result comes back down. Filled ranks have children.")
     )

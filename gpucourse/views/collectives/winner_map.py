@@ -33,7 +33,7 @@ def fastest_algorithm(operator: str = "allreduce", link: Link = ILLUSTRATIVE) ->
     offered = [
         row["algorithm"] for row in rows("hccl_support") if row["operator"] == operator and row["algorithm"] in MAPPED
     ]
-    offered = offered or MAPPED[3:]
+    offered = offered or ["pairwise", "bruck"]
     shapes: list[Shape] = [
         heading(tr("The fastest {operator}, by size and number of ranks", operator=OPERATORS[operator].title))
     ]
@@ -44,8 +44,9 @@ def fastest_algorithm(operator: str = "allreduce", link: Link = ILLUSTRATIVE) ->
         for column, p in enumerate(RANKS):
             seconds = np.array([documented_seconds(operator, algorithm, p, size, link) for algorithm in offered])
             best = [algorithm for algorithm, own in zip(offered, seconds, strict=True) if own <= CLOSE * seconds.min()]
-            for place, algorithm in enumerate(best):
-                x, top, height = LEFT + column * WIDE, y + 1 + place * (HIGH - 2) / len(best), (HIGH - 2) / len(best)
+            x, height = LEFT + column * WIDE, (HIGH - 2) / len(best)
+            for index, algorithm in enumerate(best):
+                top = y + 1 + index * (HIGH - 2) / len(best)
                 shapes.append(Box(x + 1, top, WIDE - 2, height, tint(hue(MAPPED.index(algorithm)), 0.45)))
                 labels.append(
                     Text(

@@ -1,5 +1,7 @@
 """Diagrams of ideas and of the hardware tables."""
 
+import math
+
 from gpucourse.hardware.capabilities import FEATURES, capability_of, features_of, row_for
 from gpucourse.hardware.tables import rows
 from gpucourse.text.language import later, tr, tr_as
@@ -19,7 +21,7 @@ def few_fast_many_slow(tasks: int = 64) -> Picture:
     True
     """
     tasks = whole_number(tasks, "tasks", 1, 256)
-    ticks = max(5, -(-tasks // 2) + 1)
+    ticks = max(5, math.ceil(tasks / 2) + 1)
     tick = min(22, 500 / ticks)
     return Picture.of(together([_race(1, 5, tick), _race(tasks, ticks, tick)])).shown()
 
@@ -30,7 +32,7 @@ def _race(tasks: int, ticks: int, tick: float) -> Scene:
     finishes = []
     for (name, workers, duration), color in zip(CHIPS, (ORANGE, BLUE), strict=True):
         height = 22 if workers == 2 else 4.5
-        finishes.append(-(-tasks // workers) * duration)
+        finishes.append(math.ceil(tasks / workers) * duration)
         shapes += [Box(left, y, ticks * tick, workers * height, FAINT), Text(left - 8, y + 10, tr(name), 11, "end")]
         for task in range(tasks):
             turn, worker = divmod(task, workers)
@@ -47,6 +49,13 @@ def _race(tasks: int, ticks: int, tick: float) -> Scene:
         "the fast cores finish at tick {fast}, the slow lanes at tick {slow}.", fast=finishes[0], slow=finishes[1]
     )
     return Scene(left + max(85, ticks * tick) + 24, y + 18, shapes, caption)
+
+
+def _card_flag(feature: str) -> str | None:
+    """The column of the cards' table that says whether a card has the feature, if cards can differ in it."""
+    if "tensor" in feature:
+        return "has_tensor_cores"
+    return "has_dla" if feature == "DLA" else None
 
 
 def capability_matrix() -> Picture:
@@ -69,7 +78,7 @@ def capability_matrix() -> Picture:
         shapes.append(Text(MARGIN + 42, y + height / 2, row_for("capabilities", capability)["architecture"], 11))
         own = [card for card in cards if card["capability"] == row["capability"]]
         for column, feature in enumerate(FEATURES):
-            flag = "has_tensor_cores" if "tensor" in feature else "has_dla" if feature == "DLA" else None
+            flag = _card_flag(feature)
             mark, fill = "", FAINT
             if feature in features_of(capability):
                 not_all = flag is not None and any(card[flag] == "false" for card in own)
@@ -106,9 +115,11 @@ def bit_layouts() -> Picture:
     for number, row in enumerate(formats):
         exponent, fraction, y = int(row["exponent_bits"]), int(row["fraction_bits"]), top + number * 30
         shapes.append(Text(MARGIN, y + 11, row["format"], 12, font="bold"))
-        for place, letter in enumerate("s" + "e" * exponent + ("f" if exponent else "i") * fraction, -exponent - 1):
-            shapes.append(Box(point + place * bit, y, bit, 22, looks[letter], GREY))
-            shapes.append(Text(point + (place + 0.5) * bit, y + 11, letter, 10, "middle", GREY))
+        fraction_letter = "f" if exponent else "i"
+        letters = "s" + "e" * exponent + fraction_letter * fraction
+        for position, letter in enumerate(letters, start=-exponent - 1):  # counted from the binary point
+            shapes.append(Box(point + position * bit, y, bit, 22, looks[letter], GREY))
+            shapes.append(Text(point + (position + 0.5) * bit, y + 11, letter, 10, "middle", GREY))
         parts = "+".join(str(bits) for bits in (1, exponent, fraction) if bits)
         shapes.append(Text(point + fraction * bit + 8, y + 11, f"{parts} = {1 + exponent + fraction}", 11))
     meanings = {"s": tr("s: sign"), "e": tr("e: exponent"), "f": tr("f: fraction"), "i": tr("i: whole number, scaled")}

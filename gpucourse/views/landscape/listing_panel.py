@@ -6,6 +6,7 @@ from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clauses, headi
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH, hue, tint
 
 TOP, ROW, GUTTER = 52, 18, 32
+CIRCLED = "①②③④⑤"
 
 
 def scene(listing: Listing) -> Scene:
@@ -15,10 +16,10 @@ def scene(listing: Listing) -> Scene:
     for row, (text, parts) in enumerate(listing.lines):
         y = TOP + row * ROW
         numbers = [list(PARTS).index(part) for part in parts]
-        for place, number in enumerate(numbers):
+        for index, number in enumerate(numbers):
             share = (width - 2 * MARGIN) / len(numbers)
-            shapes.append(Box(MARGIN + place * share, y, share, ROW - 1, tint(hue(number), 0.22)))
-        shapes.append(Text(MARGIN + 2, y + ROW / 2, "".join("①②③④⑤"[number] for number in numbers), 14))
+            shapes.append(Box(MARGIN + index * share, y, share, ROW - 1, tint(hue(number), 0.22)))
+        shapes.append(Text(MARGIN + 2, y + ROW / 2, "".join(CIRCLED[number] for number in numbers), 14))
         shapes.append(Text(MARGIN + GUTTER, y + ROW / 2, text, 11, font="code"))
-    caption = clauses(f"{mark} {tr(meaning)}" for mark, meaning in zip("①②③④⑤", PARTS.values(), strict=True))
+    caption = clauses(f"{mark} {tr(meaning)}" for mark, meaning in zip(CIRCLED, PARTS.values(), strict=True))
     return Scene(width, TOP + len(listing.lines) * ROW + 12, shapes, tr("{text}.", text=caption))

@@ -44,4 +44,5 @@ def _cell(row: Row | None) -> tuple[str, str]:
     if row is None:
         return "", FAINT
     level = row["support_level"]
-    return tr(level) + " ★" * (row["prebuilt"] == "true"), FILLS.get(level, OTHER)
+    text = f"{tr(level)} ★" if row["prebuilt"] == "true" else tr(level)
+    return text, FILLS.get(level, OTHER)

@@ -1,5 +1,7 @@
 """Software stacks side by side, layer by layer."""
 
+import math
+
 from gpucourse.hardware.software_stacks import LAYERS, Stack, find_stacks
 from gpucourse.text.language import joined, tr
 from gpucourse.text.widths import wrapped
@@ -17,8 +19,8 @@ def stack_layers(*names: str, vendor: str | None = None) -> Picture:
     True
     """
     found = find_stacks(names, vendor)
-    bands = -(-len(found) // MAX_ACROSS)
-    across = -(-len(found) // bands)
+    bands = math.ceil(len(found) / MAX_ACROSS)
+    across = math.ceil(len(found) / bands)
     width = min(300, (WIDTH - LEFT - MARGIN) / across)
     shapes: list[Shape] = [heading(tr("Software stacks, layer by layer"))]
     y = 34.0
@@ -52,11 +54,11 @@ def _band(shapes: list[Shape], stacks: list[Stack], y: float, width: float) -> f
         label = [first, *(f"   {line}" for line in more)]
         cells = [wrapped(text, int(width / 6.7)) for text in texts]
         height = LINE * max(map(len, [label, *cells])) + 16
-        shapes += [Text(MARGIN, at, line, 11, color=GREY) for at, line in _centred(label, y, height)]
+        shapes += [Text(MARGIN, middle, line, 11, color=GREY) for middle, line in _centred(label, y, height)]
         for column, lines in enumerate(cells):
             x = LEFT + column * width
             shapes.append(Box(x, y, width, height, fill, WHITE, thickness=3))
-            shapes += [Text(x + width / 2, at, line, 11, "middle") for at, line in _centred(lines, y, height)]
+            shapes += [Text(x + width / 2, middle, line, 11, "middle") for middle, line in _centred(lines, y, height)]
         y += height
     return y
 

@@ -17,7 +17,7 @@ def scene(advice: AdviceList) -> Scene:
     for item in advice:
         y += 8
         left = BAR / item.gain
-        place = (
+        where = (
             tr("line {line}: {source}", line=item.line, source=item.source)
             if item.line
             else tr("the launch configuration")
@@ -32,7 +32,7 @@ def scene(advice: AdviceList) -> Scene:
             ),
             Text(TEXT_LEFT, y + 18, item.kind, 13, font="bold"),
             Text(WIDTH - MARGIN, y + 18, tr("lesson {lesson}", lesson=item.lesson), 11, "end", GREY),
-            Text(TEXT_LEFT, y + 38, clipped(place, WIDTH - MARGIN - TEXT_LEFT, 11), 11, font="code"),
+            Text(TEXT_LEFT, y + 38, clipped(where, WIDTH - MARGIN - TEXT_LEFT, 11), 11, font="code"),
         ]
         message, bottom = paragraph(TEXT_LEFT, y + 49, item.message.replace("`", ""), WIDTH - MARGIN - TEXT_LEFT)
         shapes += message

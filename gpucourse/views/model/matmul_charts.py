@@ -11,7 +11,7 @@ from gpucourse.views.canvas.still import new_figure
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, MARGIN, ORANGE, WHITE, tint
 from gpucourse.views.charts import WIDTH, plain_numbers
 
-CELL, GAP, LARGEST = 22, 10, 8
+CELL, GAP, MAX_SIDE = 22, 10, 8
 
 
 def thread_tiles(*shapes: tuple[int, int]) -> Picture:
@@ -21,13 +21,14 @@ def thread_tiles(*shapes: tuple[int, int]) -> Picture:
     True
     """
     whole_number(len(shapes), tr("the number of tiles"), 1, 3)
-    sides = [[whole_number(side, tr("a tile's side"), 1, LARGEST) for side in shape] for shape in shapes]
+    sides = [[whole_number(side, tr("a tile's side"), 1, MAX_SIDE) for side in shape] for shape in shapes]
     from_a, from_b, sums = tint(ORANGE, 0.8), tint(GREEN, 0.6), tint(BLUE, 0.3)
-    top, bottom = 92 + CELL + GAP, 92 + CELL + GAP + CELL * max(rows for rows, _ in sides)
+    top = 92 + CELL + GAP
+    bottom = top + CELL * max(rows for rows, _ in sides)
     drawn: list[Shape] = [heading(tr("What one thread does for one value of k"))]
     told = []
-    for place, (rows, columns) in enumerate(sides):
-        x = MARGIN + 240 * place
+    for index, (rows, columns) in enumerate(sides):
+        x = MARGIN + 240 * index
         left = x + CELL + GAP
         drawn += [
             Text(x, 52, tr("Thread tile of {rows} × {columns}", rows=rows, columns=columns), font="bold"),
@@ -62,15 +63,16 @@ def matmul_ladder(card: str = "RTX A6000") -> Picture:
     True
     """
     ladder = recorded_ladder(card)
-    device, size, places = ladder.device.iloc[0], ladder["size"].iloc[0], np.arange(len(ladder))
+    device, size = ladder.device.iloc[0], ladder["size"].iloc[0]
+    positions = np.arange(len(ladder))
     title = tr("Products of {size} × {size} matrices on the {device}", size=size, device=device)
     with new_figure(WIDTH, 110 + 48 * len(ladder), "constrained") as figure:
         axes = figure.add_subplot(title=title, xlabel="GFLOPS")
-        measured = axes.barh(places - 0.2, ladder.measured, 0.38, color=BLUE, label=tr("measured"))
-        modelled = axes.barh(places + 0.2, ladder.modelled, 0.38, color=ORANGE, hatch="//", label=tr("modelled"))
+        measured = axes.barh(positions - 0.2, ladder.measured, 0.38, color=BLUE, label=tr("measured"))
+        modelled = axes.barh(positions + 0.2, ladder.modelled, 0.38, color=ORANGE, hatch="//", label=tr("modelled"))
         axes.bar_label(measured, [f"{rate:,.0f}" for rate in ladder.measured], padding=4)
         axes.bar_label(modelled, [f"{row.modelled:,.0f} ({row.miss:+.0%})" for row in ladder.itertuples()], padding=4)
-        axes.set_yticks(places, [f"{rung}. {tr(name)}" for rung, name in ladder.name.items()])
+        axes.set_yticks(positions, [f"{rung}. {tr(name)}" for rung, name in ladder.name.items()])
         axes.margins(x=0.24, y=0.03)
         axes.invert_yaxis()
         axes.legend(loc="upper right")

@@ -1,8 +1,10 @@
 """One warp scheduler over time: a row for each of its warps, and rows for when it and DRAM are busy."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -46,21 +48,28 @@ from gpucourse.views.canvas.style import (
 LEFT, RIGHT, TOP = 96, WIDTH - MARGIN - 74, 38
 MAX_FRAMES = 60
 SLICES = 240
-# States differ in height and hatching as well as in colour. Each has its look and its legend.
+
+
+class StateStyle(NamedTuple):
+    look: Box
+    meaning: str
+
+
+# States differ in height and hatching as well as in colour.
 LOOKS = {
-    "issuing": (swatch(INK, height=14), later("issuing")),
-    "not selected": (swatch(GREEN, height=3), later("ready, waiting its turn")),
-    "busy pipe": (swatch(RED, height=5), later("waiting for a busy pipe")),
-    "arithmetic": (swatch(SKY, height=7), later("waiting for arithmetic")),
-    "shared memory": (swatch(tint(PURPLE, 0.8), height=9), later("waiting for shared memory")),
-    "global memory": (swatch(tint(ORANGE, 0.6), height=11), later("waiting for global memory")),
-    "barrier": (swatch(tint(BLUE, 0.3), hatched=True, height=7), later("waiting at a barrier")),
-    "block turnover": (swatch("", RULE, hatched=True, height=11), later("between blocks")),
+    "issuing": StateStyle(swatch(INK, height=14), later("issuing")),
+    "not selected": StateStyle(swatch(GREEN, height=3), later("ready, waiting its turn")),
+    "busy pipe": StateStyle(swatch(RED, height=5), later("waiting for a busy pipe")),
+    "arithmetic": StateStyle(swatch(SKY, height=7), later("waiting for arithmetic")),
+    "shared memory": StateStyle(swatch(tint(PURPLE, 0.8), height=9), later("waiting for shared memory")),
+    "global memory": StateStyle(swatch(tint(ORANGE, 0.6), height=11), later("waiting for global memory")),
+    "barrier": StateStyle(swatch(tint(BLUE, 0.3), hatched=True, height=7), later("waiting at a barrier")),
+    "block turnover": StateStyle(swatch("", RULE, hatched=True, height=11), later("between blocks")),
 }
 
 
 def common_options(timelines: Sequence[Timeline]) -> dict[str, tuple[int, int]]:
-    """One window for all: a few trips to DRAM if those matter, and otherwise single cycles."""
+    """One window for all: a few DRAM latencies if those matter, and otherwise single cycles."""
     if any(model.stalls["global memory"] + model.stalls["block turnover"] > 0.5 for model in timelines):
         return {"cycles": (0, min(2400, max(_recorded(model) for model in timelines)))}
     middle = min(min(_recorded(model), 4000) for model in timelines) // 2
@@ -105,7 +114,7 @@ def scene(model: Timeline, cycles: tuple[int, int]) -> Scene:
         shapes.append(Text(LEFT - 8, middle, tr("warp {warp}", warp=warp), 11 if row > 14 else 10, "end"))
         for state in reversed(LOOKS):
             own = [(span.start, span.stop) for span in spans if span.warp == warp and span.state == state]
-            shapes += bars(own, middle, LOOKS[state][0])
+            shapes += bars(own, middle, LOOKS[state].look)
     loads = [(warp, cycle) for warp, cycle in model.loads if start <= cycle < stop]
     shapes += [
         Disc(LEFT + (cycle + 0.5 - start) * scale, TOP + (warps.index(warp) + 0.5) * row, 3.2, WHITE, INK)
@@ -133,11 +142,12 @@ def scene(model: Timeline, cycles: tuple[int, int]) -> Scene:
     entries: list[tuple[Swatch, str]] = [
         (look, tr(meaning)) for state, (look, meaning) in LOOKS.items() if state in seen
     ]
-    entries += [(Disc(0, 0, 3.2, WHITE, INK), tr("a load is sent"))] * bool(loads)
+    if loads:
+        entries.append((Disc(0, 0, 3.2, WHITE, INK), tr("a load is sent")))
     key, height = legend(y + 20, [*entries, (line_swatch(GREY, dashed=True), tr("the cycle described below"))])
 
     frames = []
-    for cycle in range(start, stop, -(-(stop - start) // MAX_FRAMES)):
+    for cycle in range(start, stop, math.ceil((stop - start) / MAX_FRAMES)):
         x = LEFT + (cycle + 0.5 - start) * scale
         frames.append(Slide(_sentence(spans, cycle), [Stroke(x, TOP - 4, x, y - 2, GREY, 1.2, dashed=True)]))
     schedulers = model.gpu.limits.warp_schedulers_per_sm
@@ -160,7 +170,8 @@ def _load(intervals: Sequence[tuple[float, float]], start: int, stop: int, top: 
     position = 0
     for height, run in groupby(heights.tolist()):
         length = len(list(run))
-        shapes += [Box(LEFT + position * width, top + 16 - height, length * width, height, color)] * (height > 0)
+        if height > 0:
+            shapes.append(Box(LEFT + position * width, top + 16 - height, length * width, height, color))
         position += length
     return shapes
 
@@ -170,10 +181,14 @@ def _merged(intervals: Iterable[tuple[float, float]], start: int, stop: int, gap
     merged: list[tuple[float, float]] = []
     for low, high in intervals:
         low, high = max(low, start), min(high, stop)
-        if low < high and merged and low - merged[-1][1] <= gap:
-            merged[-1] = (merged[-1][0], high)
-        elif low < high:
-            merged.append((low, high))
+        if low >= high:
+            continue
+        if merged:
+            last_low, last_high = merged[-1]
+            if low - last_high <= gap:
+                merged.pop()
+                low = last_low
+        merged.append((low, high))
     return merged
 
 
@@ -187,7 +202,7 @@ def _sentence(spans: Sequence[Span], cycle: int) -> str:
     )
     states = Counter(span.state for span in now if span is not issuing).most_common()
     waits = [
-        tr_count("{n:,} warp is {state}", "{n:,} warps are {state}", count, state=tr(LOOKS[state][1]))
+        tr_count("{n:,} warp is {state}", "{n:,} warps are {state}", count, state=tr(LOOKS[state].meaning))
         for state, count in states
     ]
     return tr("Cycle {cycle:,}: {events}.", cycle=cycle, events=clauses([opening, *waits]))

@@ -1,5 +1,6 @@
 """Speed-up against the number of GPUs, with a line for each link."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle
 
@@ -10,6 +11,8 @@ from gpucourse.views.canvas.scene import labelled, titled
 from gpucourse.views.canvas.still import new_figure
 from gpucourse.views.canvas.style import GREY, HUES, WHITE
 from gpucourse.views.charts import WIDTH, plain_numbers
+
+MAX_TICKS = 12
 
 
 def chart(scalings: Sequence[Scaling], labels: Sequence[str]) -> Picture:
@@ -29,7 +32,7 @@ def chart(scalings: Sequence[Scaling], labels: Sequence[str]) -> Picture:
             )
         axes.set_xscale("log", base=2)
         axes.set_yscale("log", base=2)
-        axes.set_xticks(counts[:: -(-len(counts) // 12)])
+        axes.set_xticks(counts[:: math.ceil(len(counts) / MAX_TICKS)])
         plain_numbers(axes.xaxis)
         plain_numbers(axes.yaxis)
         axes.grid()

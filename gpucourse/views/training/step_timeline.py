@@ -65,8 +65,9 @@ def scene(step: TrainingStep, scale_with: Sequence[TrainingStep] = ()) -> Scene:
         shapes += [Text(LEFT - 8, y + 12, tr(LANES[lane]), 11, "end"), Box(LEFT, y, step.seconds * scale, 24, FAINT)]
         for span in _merged([span for span in step.spans if span.lane == lane], scale):
             width = (span.end - span.start) * scale
+            color, _ = KINDS[span.kind]
             edge = WHITE if width >= NARROWEST and lane != "gpu" else ""
-            shapes.append(Box(LEFT + span.start * scale, y, width, 24, KINDS[span.kind][0], edge, thickness=0.6))
+            shapes.append(Box(LEFT + span.start * scale, y, width, 24, color, edge, thickness=0.6))
     bottom = TOP + len(lanes) * ROW
     for ms in map(float, MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, longest * 1e3)):
         if 0 <= ms <= longest * 1e3:
