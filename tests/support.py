@@ -22,7 +22,7 @@ from gpucourse.runtime.magic import define_kernels
 _cells = count()
 
 
-def run_cell(source, **names):
+def run_cell(source, /, **names):
     """Run source as a notebook does, where `inspect` can read it back. Return the names that it leaves."""
     source = textwrap.dedent(source).lstrip("\n")
     filename = f"<cell {next(_cells)}>"

@@ -17,7 +17,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 from tqdm import tqdm
 
 from gpucourse.course.workbook import fresh_copy
-from gpucourse.site import slides
+from gpucourse.site import api_reference, slides
 from gpucourse.site.colab import colab_copy
 from gpucourse.site.extension import LEXER
 from gpucourse.site.markup import pictures_to_html, relinked
@@ -51,6 +51,9 @@ def site_files(
         pictures_to_html(notebook)
         sources[path] = nbformat.writes(notebook).encode()
     sources |= {_place(page): links.mended(page).encode() for page in pages}
+    for page in pages:
+        if page.name == api_reference.PAGE:
+            sources[_place(page)] += api_reference.directives(page.text).encode()
     sources["index.md"] += _contents(tr("Lessons"), [f"notebooks/{name}" for name in names])
     sources["index.md"] += _contents(tr("Manual"), [_place(page) for page in pages[1:]])
     sources["static/book.css"] = (files("gpucourse.site") / "book.css").read_bytes()
@@ -116,8 +119,13 @@ def _run_sphinx(sources: Mapping[str, bytes]) -> dict[str, bytes]:
     settings = {
         "project": "gpucourse",
         "language": SPHINX_LANGUAGES.get(language(), language()),
-        "extensions": ["myst_nb", "gpucourse.site.extension"],
+        "extensions": ["myst_nb", "sphinx.ext.autodoc", "gpucourse.site.extension"],
         "exclude_patterns": ["docs/**.ipynb"],  # examples are to download, and are not pages
+        "default_role": "code",  # as backquotes are meant in a docstring
+        "autodoc_member_order": "bysource",
+        "autodoc_typehints": "none",
+        "add_module_names": False,
+        "toc_object_entries_show_parents": "hide",
         "smartquotes": False,
         "myst_enable_extensions": ["dollarmath"],
         "myst_dmath_double_inline": True,

@@ -30,7 +30,7 @@ PAGE = f"notebooks/{LESSON}.html"
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site") / "my course"
-    pages = [page for page in sources.manual() if page.name in ("README.md", "publishing.md")]
+    pages = [page for page in sources.manual() if page.name in ("README.md", "publishing.md", "api.md")]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(command, "lessons", lambda: [find_lesson(LESSON)])
         patch.setattr(command, "manual", lambda: pages)
@@ -63,6 +63,12 @@ def test_no_link_in_the_site_is_dead(site):
                 target = (path.parent / unquote(link.path)).resolve() if link.path else path
                 assert target.is_file(), (path, link)
                 assert not link.fragment or pages[target].find(id=unquote(link.fragment)), (path, link)
+
+
+def test_the_api_reference_has_each_public_function_with_its_example(site):
+    page = BeautifulSoup((site / "docs/api.html").read_bytes(), "html.parser")
+    for name in ["gpucourse.trace", "gpucourse.sm.compile_report", "gpucourse.collectives.Schedule"]:
+        assert ">>>" in page.find(id=name).find_next_sibling("dd").get_text()
 
 
 def test_no_link_in_any_source_is_dead():
