@@ -15,7 +15,7 @@ from typing import Any, TypeAlias, cast
 
 from gpucourse.course.progress import progress
 from gpucourse.course.workbook import copy_lessons, find_lesson, lessons, set_aside
-from gpucourse.grading.running.processes import Limits
+from gpucourse.grading.running.processes import GradingLimits
 from gpucourse.hardware import gpu
 from gpucourse.runtime.device_query import devices
 from gpucourse.site.command import site
@@ -134,9 +134,9 @@ def _add_grade(commands: Commands) -> None:
     parser.add_argument("--trust", action="store_true", help=tr("run the notebooks unconfined, with your permissions"))
     for flag, default, meaning in [
         ("--jobs", min(os.cpu_count() or 1, MAX_DEFAULT_JOBS), tr("notebooks at once")),
-        ("--cell-seconds", Limits.cell_seconds, tr("for one statement or one check")),
-        ("--notebook-seconds", Limits.notebook_seconds, tr("for one notebook")),
-        ("--memory-mb", Limits.megabytes, tr("for one notebook")),
+        ("--cell-seconds", GradingLimits.cell_seconds, tr("for one statement or one check")),
+        ("--notebook-seconds", GradingLimits.notebook_seconds, tr("for one notebook")),
+        ("--memory-mb", GradingLimits.megabytes, tr("for one notebook")),
     ]:
         parser.add_argument(
             flag,

@@ -5,6 +5,7 @@ A lesson's module loads only when asked for, so the collectives never import num
 
 import pkgutil
 import re
+from functools import cache
 from importlib import import_module
 from importlib.resources import files
 
@@ -16,6 +17,7 @@ PACKAGE = "gpucourse.exercises.lessons"
 homework: dict[str, Exercise] = {}
 
 
+@cache
 def lesson_modules() -> dict[str, str]:
     """The number of each lesson, and its module."""
     names = sorted(module.name for module in pkgutil.iter_modules([str(files(PACKAGE))]))

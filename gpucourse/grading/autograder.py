@@ -15,9 +15,9 @@ from gpucourse.grading.marks import Outline, Row, trouble
 from gpucourse.grading.reporting import feedback
 from gpucourse.grading.reporting.scores import Score
 from gpucourse.grading.running import probe
-from gpucourse.grading.running.batch import Batch, Feedback
+from gpucourse.grading.running.batch import Feedback, Grader
 from gpucourse.grading.running.confinement import Method
-from gpucourse.grading.running.processes import Conditions, Limits
+from gpucourse.grading.running.processes import Conditions, GradingLimits
 from gpucourse.text.language import joined, tr
 from gpucourse.text.saving import write_whole
 
@@ -30,7 +30,7 @@ def main(notebook: str, submission: str = "", results: str = "", cases: str = ""
     """With only the notebook, it tries the confinement and the instructor's solutions."""
     method = _confinement(Path(notebook))
     seconds = ALL_SECONDS / RUNS_OF_A_NOTEBOOK
-    with Batch(Path(notebook), Conditions(method, Limits(CELL_SECONDS, seconds, MEGABYTES)), jobs=1) as batch:
+    with Grader(Path(notebook), Conditions(method, GradingLimits(CELL_SECONDS, seconds, MEGABYTES)), jobs=1) as batch:
         outline = batch.outline()
         if not (outline and submission):
             return

@@ -16,7 +16,7 @@ from gpucourse.exercises.registry import exercises_of
 from gpucourse.grading.homework import assignments, gradescope, releasing
 from gpucourse.grading.homework.doubts import doubts_about
 from gpucourse.grading.intake import gradebooks, notebooks
-from gpucourse.grading.intake.collecting import AUTOGRADER, Listing, collect
+from gpucourse.grading.intake.collecting import AUTOGRADER, FileList, collect
 from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.handins import Pile, Sorter, homework_sorter
 from gpucourse.grading.intake.students import Student
@@ -24,9 +24,9 @@ from gpucourse.grading.marks import Outline
 from gpucourse.grading.notebook_files import is_spare, share_an_exercise
 from gpucourse.grading.reporting import feedback, filling, reports, scores, sheet
 from gpucourse.grading.running import probe
-from gpucourse.grading.running.batch import Batch, Feedback, Graded
+from gpucourse.grading.running.batch import Feedback, Graded, Grader
 from gpucourse.grading.running.confinement import Method, usual_method
-from gpucourse.grading.running.processes import Conditions, Limits
+from gpucourse.grading.running.processes import Conditions, GradingLimits
 from gpucourse.text.language import joined, tr, tr_count
 from gpucourse.text.saving import write_whole
 from gpucourse.text.spelling import commas
@@ -44,7 +44,7 @@ def assign(options: argparse.Namespace) -> None:
     if options.gradescope and autograder.exists() and not gradescope.is_ours(autograder):
         raise _not_ours(autograder)
     assignment = assignments.tried(options.notebook)
-    with Batch(options.notebook, Conditions("none"), jobs=1) as batch:  # the instructor's own code
+    with Grader(options.notebook, Conditions("none"), jobs=1) as batch:  # the instructor's own code
         batch.outline()
     copy = releasing.student_copy(assignment)
     for doubt in doubts_about(assignment):
@@ -77,7 +77,7 @@ def grade(options: argparse.Namespace) -> None:
     book = _gradebook(options)
     own_files = _checked_files(options, book)
     is_report = not (options.output or options.scores or options.feedback or book)
-    limits = Limits(options.cell_seconds, options.notebook_seconds, options.memory_mb)
+    limits = GradingLimits(options.cell_seconds, options.notebook_seconds, options.memory_mb)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         listing = collect(options.paths, Path(scratch), own_files)
         sorter = partial(_pile, options, listing, book, is_report and not options.assignment)
@@ -87,7 +87,7 @@ def grade(options: argparse.Namespace) -> None:
                 joined([tr("Grading runs other people's code, and cannot confine it."), fault, _ways_on()])
             )
         conditions = Conditions(method, limits)
-        with Batch(options.assignment, conditions, math.ceil(options.jobs)) as batch:
+        with Grader(options.assignment, conditions, math.ceil(options.jobs)) as batch:
             outline = batch.outline()
             pile = sorter(outline)
             scale = _scale(options, book, outline, pile) if book else 1
@@ -134,7 +134,7 @@ def _checked_files(options: argparse.Namespace, book: Gradebook | None) -> list[
     return own
 
 
-def _confinement(options: argparse.Namespace, listing: Listing) -> tuple[Method, str]:
+def _confinement(options: argparse.Namespace, listing: FileList) -> tuple[Method, str]:
     """With what is wrong, if it has to be none."""
     if options.trust:
         return "none", ""
@@ -157,7 +157,7 @@ def _is_one_learners(pile: Pile) -> bool:
 
 
 def _pile(
-    options: argparse.Namespace, listing: Listing, book: Gradebook | None, is_own_work: bool, outline: Outline | None
+    options: argparse.Namespace, listing: FileList, book: Gradebook | None, is_own_work: bool, outline: Outline | None
 ) -> Pile:
     if outline:
         return replace(homework_sorter(listing, outline), book=book, naming=options.names).pile()

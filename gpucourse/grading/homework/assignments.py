@@ -26,7 +26,7 @@ from gpucourse.text.language import tr
 
 
 @dataclass(frozen=True)
-class Run:
+class NotebookRun:
     """What running a notebook left: its names, the exercises that it set, and the files beside it that it read."""
 
     names: dict[str, Any]
@@ -135,21 +135,21 @@ def _is_named(file: Path, text: str) -> bool:
 
 
 @contextlib.contextmanager
-def _running_beside(path: Path) -> Iterator[Run]:
+def _running_beside(path: Path) -> Iterator[NotebookRun]:
     """In the notebook's own folder, and with no exercise set before."""
     earlier = dict(registry.homework)
     registry.homework.clear()
     sys.path.append(str(path.parent))
     try:
         with contextlib.chdir(path.parent), files_read_in(path.parent) as files:
-            yield Run({"__name__": "__main__"}, {}, files)
+            yield NotebookRun({"__name__": "__main__"}, {}, files)
     finally:
         sys.path.remove(str(path.parent))
         registry.homework.clear()
         registry.homework.update(earlier)
 
 
-def _run_whole(path: Path, code: Mapping[int, str]) -> Run:
+def _run_whole(path: Path, code: Mapping[int, str]) -> NotebookRun:
     with _running_beside(path) as run:
         for number, source in code.items():
             try:
@@ -165,7 +165,7 @@ def _run_whole(path: Path, code: Mapping[int, str]) -> Run:
     return run
 
 
-def _run_released(path: Path, cells: Sequence[str]) -> Run:
+def _run_released(path: Path, cells: Sequence[str]) -> NotebookRun:
     """Its stubs may well raise."""
     with _running_beside(path) as run, warnings.catch_warnings(action="ignore"):
         for source in cells:

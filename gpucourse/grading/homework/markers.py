@@ -17,18 +17,24 @@ NEAR_MISS = re.compile(
 )
 
 
-class Region(NamedTuple):
+class MarkedRegion(NamedTuple):
     """`lines` include the two markers."""
 
     is_solution: bool
     lines: range
 
 
-def regions_of(source: str, cell: int) -> list[Region]:
-    regions: list[Region] = []
-    opened: tuple[str, int] | None = None
-    for at, line in enumerate(source.split("\n")):
-        where, plain = {"line": at + 1, "cell": cell}, unicodedata.normalize("NFKC", line)
+class BeginMarker(NamedTuple):
+    kind: str
+    line_index: int
+
+
+def regions_of(source: str, cell: int) -> list[MarkedRegion]:
+    regions: list[MarkedRegion] = []
+    opened: BeginMarker | None = None
+    for index, line in enumerate(source.split("\n")):
+        where = {"line": index + 1, "cell": cell}
+        plain = unicodedata.normalize("NFKC", line)
         if not (marker := MARKER.match(plain)):
             if NEAR_MISS.search(plain):
                 raise ValueError(
@@ -46,12 +52,12 @@ def regions_of(source: str, cell: int) -> list[Region]:
                 raise ValueError(
                     tr(
                         "Line {line} of cell {cell} begins a region inside another. Put ### END {kind} before it.",
-                        kind=opened[0],
+                        kind=opened.kind,
                         **where,
                     )
                 )
-            opened = kind, at
-        elif not opened or opened[0] != kind:
+            opened = BeginMarker(kind, index)
+        elif not opened or opened.kind != kind:
             raise ValueError(
                 tr(
                     "Line {line} of cell {cell} has END {kind}, and no BEGIN {kind} is open. Add one before it, "
@@ -61,15 +67,15 @@ def regions_of(source: str, cell: int) -> list[Region]:
                 )
             )
         else:
-            regions.append(Region(kind == "SOLUTION", range(opened[1], at + 1)))
+            regions.append(MarkedRegion(kind == "SOLUTION", range(opened.line_index, index + 1)))
             opened = None
     if opened:
         raise ValueError(
             tr(
                 "Line {line} of cell {cell} has BEGIN {kind}, and no END. Add ### END {kind} in that cell.",
-                line=opened[1] + 1,
+                line=opened.line_index + 1,
                 cell=cell,
-                kind=opened[0],
+                kind=opened.kind,
             )
         )
     return regions

@@ -43,7 +43,7 @@ def _where_it_is_answered(cells: Sequence[nbformat.NotebookNode], answer: str, i
     code = {index: cell.source for index, cell in enumerate(cells) if cell.cell_type == "code"}
     stubs = [index for index, source in code.items() if defines(source, answer)]
     setters = [index for index, source in code.items() if re.search(rf"""["']{re.escape(id)}["']""", source)]
-    return [*stubs, *setters, len(cells)][0]
+    return min(stubs or setters, default=len(cells))
 
 
 def _fingerprint(cells: Sequence[tuple[str, str]]) -> str:

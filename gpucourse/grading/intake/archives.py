@@ -28,7 +28,7 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-class Unpacker:
+class ZipUnpacker:
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._serials = scratch, count()
         self._room = MAX_GIGABYTES * 10**9

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from gpucourse.grading.intake.archives import File, Unpacker, is_zip
+from gpucourse.grading.intake.archives import File, ZipUnpacker, is_zip
 from gpucourse.grading.notebook_files import ARCHIVE, Unreadable, is_hidden, is_notebook
 from gpucourse.text.language import tr
 
@@ -14,7 +14,7 @@ MAX_ZIP_DEPTH = 3
 AUTOGRADER = ".autograder.zip"
 
 
-class Listing(NamedTuple):
+class FileList(NamedTuple):
     files: list[File]
     named: set[str]  # on the command line. These names are the instructor's own
     neighbours: list[File]  # beside a notebook that was named. They are not graded, but may be its modules
@@ -25,13 +25,13 @@ class Listing(NamedTuple):
             return bool(file.trouble)
         return file.name in self.named or is_notebook(file.name) or bool(ARCHIVE.search(file.name))
 
-    def without(self, paths: Iterable[Path]) -> "Listing":
+    def without(self, paths: Iterable[Path]) -> "FileList":
         real = set(map(os.path.realpath, paths))  # Path.resolve raises at a link that leads back to itself
         files, neighbours = (
             [file for file in group if not (file.path and os.path.realpath(file.path) in real)]
             for group in (self.files, self.neighbours)
         )
-        return Listing(files, self.named, neighbours)
+        return FileList(files, self.named, neighbours)
 
     @property
     def root_depth(self) -> int:
@@ -42,15 +42,15 @@ class Listing(NamedTuple):
         return len(os.path.commonprefix([PurePosixPath(name).parts for name in containers]))
 
 
-def collect(paths: Sequence[Path], scratch: Path, leave_out: Iterable[Path] = ()) -> Listing:
+def collect(paths: Sequence[Path], scratch: Path, leave_out: Iterable[Path] = ()) -> FileList:
     """Zips are unpacked into `scratch`."""
     named = {path.as_posix() for path in paths}
     on_disk = list(_once_each(file for path in paths for file in _files_under(path)))
     notebooks = [path for path in paths if not path.is_dir() and not is_zip(path.name)]
     listed = {file.name for file in on_disk}
     beside = [file for folder in sorted({path.parent for path in notebooks}) for file in _files_beside(folder)]
-    listing = Listing(on_disk, named, [file for file in beside if file.name not in listed]).without(leave_out)
-    unpacker = Unpacker(scratch)
+    listing = FileList(on_disk, named, [file for file in beside if file.name not in listed]).without(leave_out)
+    unpacker = ZipUnpacker(scratch)
     files = [inner for file in listing.files for inner in _unpacked(file, unpacker, file.name in named)]
     listing = listing._replace(files=list(_distinct(files)))
     if not any(map(listing.is_work, listing.files)):
@@ -91,7 +91,7 @@ def _once_each(files: Iterable[File]) -> Iterator[File]:
             yield file
 
 
-def _unpacked(file: File, unpacker: Unpacker, is_named: bool, depth: int = 1) -> Iterator[File]:
+def _unpacked(file: File, unpacker: ZipUnpacker, is_named: bool, depth: int = 1) -> Iterator[File]:
     """A zip is listed too, for it may be a student's data, or all that they handed in."""
     if not (file.path and is_zip(file.name)):
         yield file

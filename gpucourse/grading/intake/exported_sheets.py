@@ -14,7 +14,7 @@ DELIMITERS = ",;\t"
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # what Excel writes
 
 
-class Cell(NamedTuple):
+class SheetCell(NamedTuple):
     """`text` has no quotes or outer spaces. `start` and `end` are its place in the whole file, with them."""
 
     text: str
@@ -28,9 +28,9 @@ class ExportedSheet:
     text: str
     encoding: str
     delimiter: str
-    rows: list[list[Cell]]
+    rows: list[list[SheetCell]]
 
-    def with_numbers(self, numbers: Mapping[Cell, str]) -> bytes:
+    def with_numbers(self, numbers: Mapping[SheetCell, str]) -> bytes:
         text, has_commas = self.text, self._has_decimal_commas()
         for cell, number in sorted(numbers.items(), key=lambda item: -item[0].start):
             number = number.replace(".", ",") if has_commas else number
@@ -56,12 +56,12 @@ def readings_of(content: bytes) -> Iterator[ExportedSheet]:
             yield ExportedSheet(text, match.encoding, delimiter, _rows(text, delimiter))
 
 
-def _rows(text: str, delimiter: str) -> list[list[Cell]]:
+def _rows(text: str, delimiter: str) -> list[list[SheetCell]]:
     field = re.compile(rf'( *"(?P<quoted>(?:[^"]|"")*+)" *|[^{delimiter}\r\n]*)(?P<after>{delimiter}|\r\n?|\n|\Z)')
-    rows: list[list[Cell]] = [[]]
+    rows: list[list[SheetCell]] = [[]]
     for found in field.finditer(text, int(text.startswith("\ufeff"))):
         plain = found[1] if found["quoted"] is None else found["quoted"].replace('""', '"')
-        rows[-1].append(Cell(plain.strip(), *found.span(1)))
+        rows[-1].append(SheetCell(plain.strip(), *found.span(1)))
         if found["after"] != delimiter:
             rows.append([])
     return [row for row in rows if any(cell.text for cell in row)]

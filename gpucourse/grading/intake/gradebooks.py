@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gpucourse.grading.intake.exported_sheets import Cell, ExportedSheet, readings_of
+from gpucourse.grading.intake.exported_sheets import ExportedSheet, SheetCell, readings_of
 from gpucourse.text.language import tr
 
 MOODLE_GRADE = ("grade", "成绩", "成績", "评分", "評分", "分数", "分數")
@@ -21,13 +21,13 @@ CANVAS_COLUMN = re.compile(r"(.*?)\s*[(（](\d+)[)）]")
 CANVAS_NAMES = ("student", "lastname", "firstname", "id", "sisuserid", "sisloginid", "integrationid")
 
 
-class Entry(NamedTuple):
+class GradebookRow(NamedTuple):
     """A student's row. `names` are the cells that can tell who it is."""
 
     id: str
     name: str
     names: Sequence[str]
-    mark: Cell
+    mark: SheetCell
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Gradebook:
     column: int
     heading: str
     out_of: float | None
-    entries: list[Entry]
+    entries: list[GradebookRow]
 
 
 @cache
@@ -67,10 +67,10 @@ def read(path: Path, column: str | None, title: str = "") -> Gradebook:
     if (content := path.read_bytes()).startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise ValueError(tr("{file} is a workbook. Save it as CSV, or download it again.", file=path))
     for sheet in readings_of(content):
-        for at, row in enumerate(sheet.rows):
+        for index, row in enumerate(sheet.rows):
             headings = {plain(cell.text) for cell in row}
             if {"student", "id"} <= headings or {"lastname", "firstname", "id"} <= headings:
-                return _of_canvas(path, sheet, row, sheet.rows[at + 1 :], column, title)
+                return _of_canvas(path, sheet, row, sheet.rows[index + 1 :], column, title)
     for sheet in readings_of(content):
         if book := _of_moodle(path, sheet, column):
             return book
@@ -84,22 +84,22 @@ def read(path: Path, column: str | None, title: str = "") -> Gradebook:
 
 
 def _of_canvas(
-    path: Path, sheet: ExportedSheet, top: list[Cell], rows: list[list[Cell]], typed: str | None, title: str
+    path: Path, sheet: ExportedSheet, top: list[SheetCell], rows: list[list[SheetCell]], typed: str | None, title: str
 ) -> Gradebook:
     headings = [plain(cell.text) for cell in top]
-    assignments = [at for at, cell in enumerate(top) if CANVAS_COLUMN.fullmatch(cell.text)]
-    others = [at for at, heading in enumerate(headings) if heading and heading not in (*CANVAS_NAMES, "section")]
+    assignments = [index for index, cell in enumerate(top) if CANVAS_COLUMN.fullmatch(cell.text)]
+    others = [index for index, heading in enumerate(headings) if heading and heading not in (*CANVAS_NAMES, "section")]
     found = assignments if not typed and len(assignments) == 1 else _called(typed or title, top, others)
-    column = _only(found, path, [top[at] for at in assignments or others])
+    column = _only(found, path, [top[index] for index in assignments or others])
     id = headings.index("id")
     parts = [headings.index(part) for part in (["student"] if "student" in headings else ["lastname", "firstname"])]
-    others = [at for at, heading in enumerate(headings) if heading in CANVAS_NAMES and at not in parts]
+    others = [index for index, heading in enumerate(headings) if heading in CANVAS_NAMES and index not in parts]
     entries, out_of = [], None
     for row in rows:
-        name = ", ".join(filter(None, (_text(row, at) for at in parts)))
+        name = ", ".join(filter(None, (_text(row, index) for index in parts)))
         if number := re.fullmatch(r"(\d+)(?:[.,]0{1,2})?", re.sub(r"[,.\s'](?=\d{3})", "", _text(row, id))):
-            names = [name, " ".join(reversed(name.split(",", 1))), *(_text(row, at) for at in others)]
-            entries.append(Entry(str(int(number[1])), name, names, _mark(row, column)))
+            names = [name, " ".join(reversed(name.split(",", 1))), *(_text(row, index) for index in others)]
+            entries.append(GradebookRow(str(int(number[1])), name, names, _mark(row, column)))
         elif not entries and not _text(row, id):  # Points Possible; or, with no name, a row such as Manual Posting
             text = _text(row, column)
             out_of = (_maximum(path, text) if name else number_in(text)) or out_of
@@ -114,18 +114,18 @@ def _of_moodle(path: Path, sheet: ExportedSheet, typed: str | None) -> Gradebook
         return None
     rows = [(row, found) for row in table[1:] if (found := PARTICIPANT.fullmatch(_text(row, id)))]
     top = table[table.index(rows[0][0]) - 1]
-    others = [at for at, cell in enumerate(top) if cell.text and at != id]
+    others = [index for index, cell in enumerate(top) if cell.text and index != id]
     candidates = _called(typed, top, others) if typed else _headed(top, MOODLE_GRADE)
-    column = _only(candidates, path, [top[at] for at in others])
-    name = [*_headed(top, MOODLE_NAME), *(at for at in others if at > id), len(top)][0]
-    highest = [*_headed(top, MOODLE_MAXIMUM), *(at for at in others if at > column), len(top)][0]
+    column = _only(candidates, path, [top[index] for index in others])
+    name = _headed_or_next(top, MOODLE_NAME, after=id)
+    highest = _headed_or_next(top, MOODLE_MAXIMUM, after=column)
     personal = _headed(top, MOODLE_PERSONAL) if _headed(top, MOODLE_NAME) else range(id, column)
     entries = [
         # With blind marking, there is a status where the name would be, and the word stands for the name.
-        Entry(
+        GradebookRow(
             found[2],
             _text(row, name),
-            [found[1], *(_text(row, at) for at in [id, name, *personal])],
+            [found[1], *(_text(row, index) for index in [id, name, *personal])],
             _mark(row, column),
         )
         for row, found in rows
@@ -134,31 +134,37 @@ def _of_moodle(path: Path, sheet: ExportedSheet, typed: str | None) -> Gradebook
     return Gradebook(path, sheet, "moodle", column, top[column].text, out_of, entries)
 
 
-def _participant_column(table: Sequence[Sequence[Cell]]) -> int | None:
+def _participant_column(table: Sequence[Sequence[SheetCell]]) -> int | None:
     """In it, the rows have one word, and each another number."""
-    headed = [at for row in table for at in _headed(row, MOODLE_ID)]
-    for at in headed or range(max(map(len, table), default=0)):
-        matches = [found for row in table[1:] if (found := PARTICIPANT.fullmatch(_text(row, at)))]
+    headed = [index for row in table for index in _headed(row, MOODLE_ID)]
+    for index in headed or range(max(map(len, table), default=0)):
+        matches = [found for row in table[1:] if (found := PARTICIPANT.fullmatch(_text(row, index)))]
         words, numbers = {plain(found[1]) for found in matches}, {found[2] for found in matches}
         if len(words) == 1 and 2 * len(numbers) >= len(table):
-            return at
+            return index
     return None
 
 
-def _headed(top: Sequence[Cell], headings: Collection[str]) -> list[int]:
-    return [at for at, cell in enumerate(top) if plain(cell.text) in headings]
+def _headed_or_next(top: Sequence[SheetCell], headings: Collection[str], after: int) -> int:
+    if known := _headed(top, headings):
+        return known[0]
+    return next((index for index, cell in enumerate(top) if cell.text and index > after), len(top))
 
 
-def _called(typed: str, top: Sequence[Cell], among: Sequence[int]) -> list[int]:
+def _headed(top: Sequence[SheetCell], headings: Collection[str]) -> list[int]:
+    return [index for index, cell in enumerate(top) if plain(cell.text) in headings]
+
+
+def _called(typed: str, top: Sequence[SheetCell], among: Sequence[int]) -> list[int]:
     """By a whole heading, or by the title or the number in one of Canvas's."""
 
     def forms(heading: str) -> list[str]:
         return [heading, *(found.groups() if (found := CANVAS_COLUMN.fullmatch(heading)) else ())]
 
-    return [at for at in among if plain(typed) and plain(typed) in map(plain, forms(top[at].text))]
+    return [index for index in among if plain(typed) and plain(typed) in map(plain, forms(top[index].text))]
 
 
-def _only(found: Sequence[int], path: Path, choices: Sequence[Cell]) -> int:
+def _only(found: Sequence[int], path: Path, choices: Sequence[SheetCell]) -> int:
     if len(found) == 1:
         return found[0]
     if not choices:
@@ -169,10 +175,10 @@ def _only(found: Sequence[int], path: Path, choices: Sequence[Cell]) -> int:
     )
 
 
-def _text(row: Sequence[Cell], at: int) -> str:
-    return row[at].text if at < len(row) else ""
+def _text(row: Sequence[SheetCell], index: int) -> str:
+    return row[index].text if index < len(row) else ""
 
 
-def _mark(row: Sequence[Cell], column: int) -> Cell:
+def _mark(row: Sequence[SheetCell], column: int) -> SheetCell:
     """Some spreadsheets leave out a row's last cells, if they are empty."""
-    return row[column] if column < len(row) else Cell("", row[-1].end, row[-1].end, column + 1 - len(row))
+    return row[column] if column < len(row) else SheetCell("", row[-1].end, row[-1].end, column + 1 - len(row))

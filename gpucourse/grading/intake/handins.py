@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from gpucourse.grading.intake import notebooks
 from gpucourse.grading.intake.archives import File, is_zip
-from gpucourse.grading.intake.collecting import Listing
+from gpucourse.grading.intake.collecting import FileList
 from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.notebooks import Notebook
 from gpucourse.grading.intake.owners import Naming, owners_of
@@ -56,7 +56,7 @@ class Pile:
 class Sorter:
     """`is_own_work` is for a learner's progress report, where all that lies beside a notebook is theirs."""
 
-    listing: Listing
+    listing: FileList
     read: Callable[[Path], Notebook]
     book: Gradebook | None = None
     naming: Naming | None = None
@@ -156,7 +156,7 @@ def nested_hand_in(name: str, notebook: Notebook, folder: PurePosixPath, files: 
     return HandIn(name, notebook, top / folder, nested)
 
 
-def homework_sorter(listing: Listing, outline: Outline) -> Sorter:
+def homework_sorter(listing: FileList, outline: Outline) -> Sorter:
     handouts = {name: Path(outline.folder, name) for name in outline.handouts}
     listing = listing.without([*handouts.values(), *(Path(outline.folder, name) for name in outline.secrets)])
     return Sorter(listing, cache(partial(notebooks.read, homework=outline.tasks)), handouts=handouts)

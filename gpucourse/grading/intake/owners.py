@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from gpucourse.grading.intake.canvas_names import CanvasNames
-from gpucourse.grading.intake.collecting import Listing
+from gpucourse.grading.intake.collecting import FileList
 from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.students import Owner, Student, rows_named_in
 from gpucourse.grading.notebook_files import NOTEBOOK, is_spare, share_an_exercise
@@ -19,7 +19,7 @@ ZIP_FOLDER = re.compile(r"[^/]*\.zip/", re.IGNORECASE)
 
 
 def owners_of(
-    listing: Listing, exercises: Mapping[str, Collection[str]], book: Gradebook | None, naming: Naming | None
+    listing: FileList, exercises: Mapping[str, Collection[str]], book: Gradebook | None, naming: Naming | None
 ) -> dict[str, Owner]:
     """`exercises` has the ids in each piece of work. A module or a data file that is nobody's is left out."""
     names = [file.name for file in [*listing.files, *listing.neighbours]]

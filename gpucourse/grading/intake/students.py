@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Literal, NamedTuple
 
-from gpucourse.grading.intake.gradebooks import Entry, Gradebook, plain
+from gpucourse.grading.intake.gradebooks import Gradebook, GradebookRow, plain
 
 LONG_NUMBER = re.compile(r"\d{6,}")  # a student's number, and not that of a week or a section
 
@@ -31,7 +31,7 @@ class Owner(NamedTuple):
     attachment: int = 0  # Canvas numbers the uploads in order
 
 
-def rows_of(student: Student, book: Gradebook) -> list[Entry]:
+def rows_of(student: Student, book: Gradebook) -> list[GradebookRow]:
     if not student.system:
         own = student.name.rpartition("/")[2]
         called = [entry for entry in book.entries if plain(own) and plain(own) in map(plain, entry.names)]
@@ -44,7 +44,7 @@ def rows_of(student: Student, book: Gradebook) -> list[Entry]:
     return [entry for entry in rows if any(same_name(student.name, name) for name in (entry.name, entry.names[0]))]
 
 
-def rows_named_in(name: str, book: Gradebook) -> list[Entry]:
+def rows_named_in(name: str, book: Gradebook) -> list[GradebookRow]:
     """Those whose name, login or email it is, or whose long number is in it."""
     keys = set(LONG_NUMBER.findall(name))
     if plain(name) and not plain(name).isdigit():

@@ -38,7 +38,7 @@ class Graded(NamedTuple):
     shown: list[Row]
 
 
-class Batch:
+class Grader:
     def __init__(self, assignment: Path | None, conditions: Conditions, jobs: int) -> None:
         self._conditions, self._jobs = conditions, jobs
         self._judges = [RemoteJudge(assignment, conditions) for _ in range(jobs)]  # each starts when it is first needed
@@ -48,7 +48,7 @@ class Batch:
         self._outline: Outline | None = None
         self._assignment = assignment
 
-    def __enter__(self) -> "Batch":
+    def __enter__(self) -> "Grader":
         return self
 
     def __exit__(self, *exception: object) -> None:

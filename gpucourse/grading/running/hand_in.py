@@ -26,7 +26,7 @@ from gpucourse.grading.marks import Task
 from gpucourse.grading.running import given_code
 from gpucourse.grading.running.answers import Offer
 from gpucourse.grading.running.child import Channel, end_with_the_grader
-from gpucourse.grading.running.jobs import Job
+from gpucourse.grading.running.jobs import HandInJob
 from gpucourse.grading.running.names import ANY_NAME, helpers_of, names_bound_by, names_in_passing
 from gpucourse.runtime import magic
 from gpucourse.runtime.startup import load_cuda
@@ -44,7 +44,7 @@ def serve(channel: Channel) -> None:
     os.chdir(folder)
     sys.path.insert(0, "")  # as in Jupyter
     channel.send("ready")
-    Notebook(channel, channel.receive()).run()
+    NotebookRunner(channel, channel.receive()).run()
 
 
 @cache
@@ -58,8 +58,8 @@ def quiet_shell() -> Any:
     return shell
 
 
-class Notebook:
-    def __init__(self, channel: Channel, job: Job) -> None:
+class NotebookRunner:
+    def __init__(self, channel: Channel, job: HandInJob) -> None:
         self._channel, self._job = channel, job
         self._shell = quiet_shell()
         self._names: dict[str, Any] = self._shell.user_ns

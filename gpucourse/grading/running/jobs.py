@@ -6,7 +6,7 @@ from gpucourse.grading.marks import Task
 from gpucourse.grading.running.given_code import Given
 
 
-class Job(NamedTuple):
+class HandInJob(NamedTuple):
     code: tuple[str, ...]  # the cells
     tasks: tuple[Task, ...]
     given: Given

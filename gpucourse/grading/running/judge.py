@@ -38,10 +38,10 @@ def serve(channel: Channel) -> None:
     outline = assignment.outline() if assignment else None
     channel.confine()
     channel.send("ready", outline)
-    Judge(channel, assignment).serve()
+    JudgeServer(channel, assignment).serve()
 
 
-class Judge:
+class JudgeServer:
     def __init__(self, channel: Channel, assignment: Assignment | None) -> None:
         self._channel, self._assignment = channel, assignment
         self._last: Result | None = None

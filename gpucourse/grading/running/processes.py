@@ -43,7 +43,7 @@ _starting = Lock()
 
 
 @dataclass(frozen=True)
-class Limits:
+class GradingLimits:
     cell_seconds: float = 30
     notebook_seconds: float = 180
     megabytes: float = 2000
@@ -54,7 +54,7 @@ class Conditions:
     """What all the processes of a batch run under."""
 
     method: Method
-    limits: Limits = Limits()
+    limits: GradingLimits = GradingLimits()
     cancelled: Event = field(default_factory=Event)
 
 

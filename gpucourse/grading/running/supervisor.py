@@ -10,7 +10,7 @@ from gpucourse.grading.cells import defines
 from gpucourse.grading.intake.handins import HandIn
 from gpucourse.grading.marks import INTERRUPTED, Row, Task, trouble
 from gpucourse.grading.running.given_code import Given
-from gpucourse.grading.running.jobs import Job
+from gpucourse.grading.running.jobs import HandInJob
 from gpucourse.grading.running.processes import Conditions, Ended, Process
 from gpucourse.grading.running.remote_judge import Mark, RemoteJudge
 from gpucourse.text.language import joined, tr
@@ -33,7 +33,7 @@ class Supervisor:
         with_pictures: bool = False,
     ) -> None:
         self._hand_in, self._judge, self._conditions = hand_in, judge, conditions
-        self._job = Job(hand_in.notebook.code, tuple(tasks), given)
+        self._job = HandInJob(hand_in.notebook.code, tuple(tasks), given)
         self._tasks = {task.id: task for task in tasks}
         self._only_visible, self._with_pictures = only_visible, with_pictures
         self._marks: dict[Task, Mark] = {}

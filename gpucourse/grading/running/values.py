@@ -27,7 +27,7 @@ from gpucourse.exercises.comparing import fields_of
 Packed = Any
 
 
-class Record(SimpleNamespace):
+class UnknownObject(SimpleNamespace):
     """Stands for an object of a class that the judge does not have. It has the fields, and none of the methods."""
 
 
@@ -153,7 +153,7 @@ class Unpacker:
 
     def _record(self, name: str, fields: Mapping[str, object]) -> object:
         if name not in self._classes:
-            return type(name, (Record,), {})(**fields)
+            return type(name, (UnknownObject,), {})(**fields)
         record: object = object.__new__(self._classes[name])
         for field, value in fields.items():
             if not callable(getattr(type(record), field, None)):  # or a field could stand in for a method
