@@ -7,7 +7,9 @@
 
 from gpucourse.views.charts import bars, curves, images
 from gpucourse.views.collectives.winner_map import fastest_algorithm
-from gpucourse.views.landscape.diagrams import bit_layouts, capability_matrix, few_fast_many_slow
+from gpucourse.views.landscape.chip_race import few_fast_many_slow
+from gpucourse.views.landscape.feature_matrix import capability_matrix
+from gpucourse.views.landscape.format_bits import bit_layouts
 from gpucourse.views.landscape.fragment_map import fragments
 from gpucourse.views.landscape.stack_diagram import stack_layers
 from gpucourse.views.model.matmul_charts import matmul_ladder, thread_tiles

@@ -57,9 +57,9 @@ def chart(launches: Sequence[Occupancy], labels: Sequence[str]) -> Picture:
 
 def _staircase(axes: Axes, launch: Occupancy, name: str, values: range, unit: int) -> None:
     given = {"threads": launch.threads, "registers": launch.registers, "shared": launch.shared}
-    points = [(value, occupancy(launch.capability, **given | {name: value})) for value in values]
-    for (limiter, fraction), run in groupby(points, lambda point: (point[1].limiter, point[1].fraction)):
-        xs = [value for value, _ in run]
+    fits = {value: occupancy(launch.capability, **given | {name: value}) for value in values}
+    for (limiter, fraction), run in groupby(values, lambda value: (fits[value].limiter, fits[value].fraction)):
+        xs = list(run)
         color, hatch = LOOKS[limiter]
         left, width = (xs[0] - values.step / 2) / unit, len(xs) * values.step / unit
         axes.bar(left, 100 * fraction, width, align="edge", fc=tint(color, 0.45), ec=GREY, lw=0.4, hatch=hatch)

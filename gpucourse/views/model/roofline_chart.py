@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from gpucourse.hardware.tensor_cores import tensor_rates
@@ -18,20 +19,23 @@ from gpucourse.views.canvas.style import GREY, INK, hue
 from gpucourse.views.charts import WIDTH, plain_numbers
 
 LOWEST, HIGHEST = 0.03, 500  # flops a byte; a kernel beyond these is drawn at the edge
+GIGA = 1e9
+MARKERS = "os^DvphX"
 
 
 def chart(kernels: Sequence[Roofline], labels: Sequence[str]) -> Picture:
     device = kernels[0].gpu.device
     if any(kernel.gpu.device != device for kernel in kernels):
         raise ValueError(tr("One chart has one GPU's roofline. Show the kernels of each GPU in a call of their own."))
-    fp32, fp64 = (peak / 1e9 for peak in peaks(kernels[0].gpu))
+    fp32, fp64 = (peak / GIGA for peak in peaks(kernels[0].gpu))
     rates = tensor_rates(kernels[0].gpu)
     tensor: dict[float, str] = {}  # formats with the same peak share a roof
     for name in sorted({name for kernel in kernels for name in kernel.tensor_formats}):
-        tensor.setdefault(rates[name] / 1e9, tr("tensor cores, {format}", format=name))
+        tensor.setdefault(rates[name] / GIGA, tr("tensor cores, {format}", format=name))
     roofs = [("FP32", fp32, "-"), ("FP64", fp64, "--"), *((name, peak, "-.") for peak, name in tensor.items())]
     highest = HIGHEST * (4 if tensor else 1)
     floor = min(LOWEST * device.bandwidth_gb_s, fp64) / 2
+    names = [label or kernel.name for kernel, label in zip(kernels, labels, strict=True)]
     with new_figure(WIDTH, 400 + 20 * (len(kernels) // 2 + 1), "constrained") as figure:
         axes = figure.add_subplot(xscale="log", yscale="log")
         axes.set(
@@ -48,54 +52,53 @@ def chart(kernels: Sequence[Roofline], labels: Sequence[str]) -> Picture:
             )
         )
         for name, peak, dashes in roofs:
-            corners = [LOWEST, peak / device.bandwidth_gb_s, highest], [LOWEST * device.bandwidth_gb_s, peak, peak]
-            axes.plot(*corners, dashes, color=INK)
+            ridge = peak / device.bandwidth_gb_s
+            axes.plot([LOWEST, ridge, highest], [LOWEST * device.bandwidth_gb_s, peak, peak], dashes, color=INK)
+            if peak in tensor:
+                text = labelled(name, f"\n{peak:,.0f}").replace(" \n", "\n")
+            else:
+                text = tr("{name} peak: {peak:,.0f}", name=name, peak=peak)
             # Outside the axes, where no mark can cross it.
-            axes.annotate(
-                labelled(name, f"\n{peak:,.0f}").replace(" \n", "\n")
-                if peak in tensor
-                else tr("{name} peak: {peak:,.0f}", name=name, peak=peak),
-                (highest, peak),
-                (12, 0),
-                textcoords="offset points",
-                size=11,
-                va="center",
-            )
-        for number, (kernel, label, marker) in enumerate(zip(kernels, labels, "os^DvphX", strict=False)):
-            # Where caches lift a kernel over its roof, it belongs further right: at each distinct sector once.
-            intensity = kernel.flops / kernel.least_bytes if kernel.lifted_by_cache else kernel.intensity
-            x = np.clip(intensity, LOWEST, highest)
-            top, expected = (max(floor, rate / 1e9) for rate in (kernel.ceiling, kernel.modelled))
-            look: dict[str, Any] = {
-                "color": hue(number),
-                "marker": marker,
-                "markersize": 9,
-                "clip_on": False,
-                "linestyle": "",
-            }
-            axes.vlines(x, top, expected, hue(number), linestyles=":")
-            name = clipped(label or kernel.name, 240)
-            axes.add_line(
-                Line2D([x], [top], label=tr("{name} (estimate)", name=name) if kernel.estimated else name, **look)
-            )
-            axes.add_line(Line2D([x], [expected], fillstyle="none", **{**look, "markersize": 15}))
+            axes.annotate(text, (highest, peak), (12, 0), textcoords="offset points", size=11, va="center")
+        for number, (kernel, name) in enumerate(zip(kernels, names, strict=True)):
+            _mark(axes, kernel, name, number, highest, floor)
         axes.plot([], [], "o", color=GREY, fillstyle="none", markersize=13, label=tr("hollow: the SM model"))
         plain_numbers(axes.xaxis)
         plain_numbers(axes.yaxis)
         axes.grid()
         figure.legend(loc="outside lower center", ncols=2, columnspacing=2, handletextpad=0.4)
+    caption = _caption(kernels, names, highest, floor)
+    return Picture._of_chart(figure, caption, joined([tr("Roofline chart."), *map(repr, kernels)]))
+
+
+def _mark(axes: Axes, kernel: Roofline, name: str, number: int, highest: float, floor: float) -> None:
+    """A filled mark at the kernel's ceiling, joined to a hollow one at its modelled rate."""
+    # Where caches lift a kernel over its roof, it belongs further right: at each distinct sector once.
+    intensity = kernel.flops / kernel.least_bytes if kernel.lifted_by_cache else kernel.intensity
+    x = np.clip(intensity, LOWEST, highest)
+    ceiling = max(floor, kernel.ceiling / GIGA)
+    modelled = max(floor, kernel.modelled / GIGA)
+    label = clipped(name, 240)
+    if kernel.estimated:
+        label = tr("{name} (estimate)", name=label)
+    look: dict[str, Any] = {"color": hue(number), "marker": MARKERS[number], "clip_on": False, "linestyle": ""}
+    axes.vlines(x, ceiling, modelled, hue(number), linestyles=":")
+    axes.add_line(Line2D([x], [ceiling], label=label, markersize=9, **look))
+    axes.add_line(Line2D([x], [modelled], fillstyle="none", markersize=15, **look))
+
+
+def _caption(kernels: Sequence[Roofline], names: Sequence[str], highest: float, floor: float) -> str:
     caption = [tr("Modelled. A filled mark is the kernel's ceiling, and a hollow one is what the SM model expects.")]
-    if lifted := [
-        label or kernel.name for kernel, label in zip(kernels, labels, strict=True) if kernel.lifted_by_cache
-    ]:
+    lifted = [name for kernel, name in zip(kernels, names, strict=True) if kernel.lifted_by_cache]
+    if lifted:
         caption.append(
             tr(
                 "Caches lift these over the DRAM roof, so each of their sectors is counted once: {names}.",
                 names=commas(lifted),
             )
         )
-    if any(not LOWEST <= k.intensity <= highest or min(k.ceiling, k.modelled) / 1e9 < floor for k in kernels):
+    if any(not LOWEST <= k.intensity <= highest or min(k.ceiling, k.modelled) / GIGA < floor for k in kernels):
         caption.append(tr("A mark on the edge lies beyond it."))
     if any(kernel.estimated for kernel in kernels):
         caption.append(tr("For an estimate, only some blocks ran."))
-    return Picture._of_chart(figure, joined(caption), joined([tr("Roofline chart."), *map(repr, kernels)]))
+    return joined(caption)
