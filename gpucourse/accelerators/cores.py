@@ -16,7 +16,9 @@ from gpucourse.text.language import tr
 from gpucourse.text.spelling import commas, counted, whole_number
 
 COPY_IN, COMPUTE, COPY_OUT = UNITS = ("copy in", "compute", "copy out")
-MAX_INSTRUCTIONS, VALUE_BYTES = 3000, 4
+MAX_INSTRUCTIONS = 3000
+MAX_LATENCY = 1_000_000
+VALUE_BYTES = 4
 
 
 @dataclass(eq=False)
@@ -30,7 +32,7 @@ class Buffer:
         return tr("<buffer {number}, for {values}>", number=self.number, values=counted(self.capacity, "value"))
 
 
-class Instruction(NamedTuple):
+class CoreInstruction(NamedTuple):
     unit: str
     buffer: int
     values: int
@@ -58,11 +60,11 @@ class Core:
         self, *, memory: int = 4096, latency: int = 32, bytes_per_cycle: int = 32, values_per_cycle: int = 2
     ) -> None:
         self.memory = whole_number(memory, "memory", VALUE_BYTES, VALUE_BYTES * MAX_VALUES)
-        self.latency = whole_number(latency, "latency", 0, 1_000_000)
+        self.latency = whole_number(latency, "latency", 0, MAX_LATENCY)
         self.bytes_per_cycle = whole_number(bytes_per_cycle, "bytes_per_cycle", 1)
         self.values_per_cycle = whole_number(values_per_cycle, "values_per_cycle", 1)
         self.buffers: list[Buffer] = []
-        self.instructions: list[Instruction] = []
+        self.instructions: list[CoreInstruction] = []
         self._free_at = dict.fromkeys(UNITS, 0)
 
     def buffer(self, values: int) -> Buffer:
@@ -152,7 +154,7 @@ class Core:
         self._free_at[unit] = end
         for buffer in buffers:
             buffer.free_at = end
-        self.instructions.append(Instruction(unit, buffers[0].number, values, start, end, in_memory))
+        self.instructions.append(CoreInstruction(unit, buffers[0].number, values, start, end, in_memory))
 
     def _after_other_copies(self, in_memory: Array, start: int) -> int:
         """Two copies that touch the same part of global memory keep their order."""

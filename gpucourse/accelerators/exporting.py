@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from gpucourse.accelerators.graphs import ELEMENTWISE, OPERATORS, Graph, Node
+from gpucourse.accelerators.graphs import ELEMENTWISE, OPERATORS, Graph, GraphNode
 from gpucourse.accelerators.operands import MAX_VALUES, Array, numbers
 from gpucourse.text.language import joined, tr
 
@@ -37,7 +37,8 @@ def export(model: Callable[..., Any], /, **inputs: object) -> Graph:
     result = model(**{name: Tensor(name, recording) for name in inputs})
     if not isinstance(result, Tensor) or result.recording is not recording or result.name in inputs:
         raise ValueError(tr("The model must return one tensor, which it computes from its parameters."))
-    needed, nodes = {result.name}, list[Node]()
+    needed = {result.name}
+    nodes: list[GraphNode] = []
     for node in reversed(recording.nodes):  # drop whatever the result does not depend on
         if node.output in needed:
             needed.update(node.inputs)
@@ -49,7 +50,7 @@ def export(model: Callable[..., Any], /, **inputs: object) -> Graph:
 class Recording:
     def __init__(self, inputs: dict[str, Array]) -> None:
         self.tensors, self.inputs = inputs, list(inputs)
-        self.nodes: list[Node] = []
+        self.nodes: list[GraphNode] = []
 
     def add(self, operator: str, *operands: object, **attributes: object) -> "Tensor":
         if len(self.nodes) == MAX_NODES:
@@ -57,7 +58,7 @@ class Recording:
                 tr("A graph may have at most {most} operators. Export a smaller part of the model.", most=MAX_NODES)
             )
         arguments = tuple(map(self._argument, operands))
-        node = Node(self._new_name("t"), operator, arguments, (), tuple(attributes.items()))
+        node = GraphNode(self._new_name("t"), operator, arguments, (), tuple(attributes.items()))
         _check_size(node, [self.tensors[name].shape for name in node.inputs])
         self.tensors[node.output] = node.evaluate(self.tensors)
         self.nodes.append(node._replace(shape=self.tensors[node.output].shape))
@@ -76,10 +77,11 @@ class Recording:
         return name
 
     def _new_name(self, letter: str) -> str:
-        return next(name for number in count(1) if (name := f"{letter}{number}") not in self.tensors)
+        names = (f"{letter}{number}" for number in count(1))
+        return next(name for name in names if name not in self.tensors)
 
 
-def _check_size(node: Node, shapes: list[tuple[int, ...]]) -> None:
+def _check_size(node: GraphNode, shapes: list[tuple[int, ...]]) -> None:
     """Before the operator runs, since two small tensors can have a huge product."""
     values = 1
     if node.operator in ELEMENTWISE:

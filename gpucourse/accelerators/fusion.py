@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gpucourse.accelerators.graphs import ELEMENTWISE, Graph, Node
+from gpucourse.accelerators.graphs import ELEMENTWISE, Graph, GraphNode
 from gpucourse.text.language import tr
 
 
@@ -24,7 +24,7 @@ def fuse(graph: Graph) -> Graph:
         raise TypeError(
             tr("fuse needs a graph, as in fuse(export(model, x=x)), not a {kind}.", kind=type(graph).__name__)
         )
-    kernels: list[list[Node]] = []
+    kernels: list[list[GraphNode]] = []
     kernel_of: dict[str, int] = {}
     for node in graph.nodes:
         # Only the last of these kernels will do: in an earlier one, some input would not exist yet.

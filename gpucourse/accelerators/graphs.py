@@ -36,7 +36,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
-class Node(NamedTuple):
+class GraphNode(NamedTuple):
     """`output = operator(*arguments)`. An argument is the name of a tensor, or a number."""
 
     output: str
@@ -85,11 +85,11 @@ class Graph:
     """`kernels` run in order, and so do the nodes of each. `output` names the result."""
 
     inputs: Mapping[str, Array]
-    kernels: tuple[tuple[Node, ...], ...]
+    kernels: tuple[tuple[GraphNode, ...], ...]
     output: str
 
     @property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[GraphNode]:
         return [node for kernel in self.kernels for node in kernel]
 
     def run(self, /, **inputs: object) -> GraphRun:
@@ -102,7 +102,8 @@ class Graph:
             for node in kernel:
                 for name in node.inputs:
                     if name not in on_chip:
-                        on_chip[name], loaded[name] = memory[name], memory[name].nbytes
+                        on_chip[name] = memory[name]
+                        loaded[name] = memory[name].nbytes
                 on_chip[node.output] = node.evaluate(on_chip)
             needed = {name for later in self.kernels[number + 1 :] for node in later for name in node.inputs}
             stored = {node.output: on_chip[node.output] for node in kernel if node.output in needed | {self.output}}

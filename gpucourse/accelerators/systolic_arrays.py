@@ -3,6 +3,7 @@
 Each cell keeps one weight. Values of `x` move to the right, and partial sums move down, by one cell in each cycle.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -15,7 +16,10 @@ from gpucourse.accelerators.operands import Array, numbers
 from gpucourse.text.language import tr
 from gpucourse.text.spelling import whole_number
 
-LARGEST_SIZE, USUAL_SIZE, MAX_CYCLES, KEPT_CYCLES = 128, 16, 50_000, 60
+MAX_SIZE = 128
+MAX_DEFAULT_SIZE = 16
+MAX_CYCLES = 50_000
+KEPT_CYCLES = 60  # for the picture
 NOTHING = -1
 
 
@@ -28,7 +32,7 @@ class Cells(NamedTuple):
     x_rows: Array  # the row of x that a cell works on, or NOTHING
 
 
-class Moment(NamedTuple):
+class CycleState(NamedTuple):
     """One cycle, kept for the picture. The array holds the tile of `w` that begins at `w[top, left]`."""
 
     top: int
@@ -45,7 +49,7 @@ class SystolicRun:
     result: Array
     busy: list[int] = field(default_factory=list)  # the useful multiply-adds of each cycle
     values_read: int = 0
-    moments: list[Moment] = field(default_factory=list)  # the first KEPT_CYCLES
+    moments: list[CycleState] = field(default_factory=list)  # the first KEPT_CYCLES
 
     @property
     def cycles(self) -> int:
@@ -98,7 +102,7 @@ def systolic(x: ArrayLike, w: ArrayLike, size: int | None = None) -> SystolicRun
             finished = np.flatnonzero(working[-1, : tile.shape[1]])  # only the bottom edge writes
             run.result[cells.x_rows[-1, finished], left + finished] += cells.sums[-1, finished]
             if len(run.moments) < KEPT_CYCLES:
-                run.moments.append(Moment(top, left, tick, cells))
+                run.moments.append(CycleState(top, left, tick, cells))
     return run
 
 
@@ -138,9 +142,11 @@ def _prepared(x: ArrayLike, w: ArrayLike, size: int | None) -> SystolicRun:
         )
     if not (np.isfinite(x).all() and np.isfinite(w).all()):
         raise ValueError(tr("x and w must not contain NaN or infinity."))
-    size = min(max(w.shape), USUAL_SIZE) if size is None else whole_number(size, "size", 1, LARGEST_SIZE)
-    tiles = -(-w.shape[0] // size) * -(-w.shape[1] // size)
-    if (cycles := tiles * (len(x) + 3 * size - 2)) > MAX_CYCLES:
+    size = min(max(w.shape), MAX_DEFAULT_SIZE) if size is None else whole_number(size, "size", 1, MAX_SIZE)
+    tiles = math.ceil(w.shape[0] / size) * math.ceil(w.shape[1] / size)
+    # The weights load, each row of x enters, and the last one crosses the array and goes down it.
+    cycles = tiles * (size + len(x) + 2 * (size - 1))
+    if cycles > MAX_CYCLES:
         raise ValueError(
             tr(
                 "This product needs {cycles:,} cycles, and the model runs at most {most:,}. Use smaller matrices "

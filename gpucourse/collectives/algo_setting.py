@@ -8,7 +8,7 @@ from gpucourse.collectives.operators import operator_name
 from gpucourse.text.language import joined, later, tr, tr_as
 from gpucourse.text.spelling import commas, squash
 
-LONGEST = 1024
+MAX_LENGTH = 1024
 EVERY_OPERATOR = later("all operators")
 LEVELS = {
     "level0": later("inside a server"),
@@ -24,7 +24,8 @@ DOCUMENTED = {
 }
 ALGORITHMS = ["NA", *DOCUMENTED["level1"], "null", "fullmesh", "AHC_BROKE"]
 DOCUMENTED_OPERATORS = ["allgather", "reducescatter", "allreduce", "broadcast", "reduce", "scatter", "alltoall"]
-OPERATORS = [*DOCUMENTED_OPERATORS, "send", "receive", "gather", "sendrecv"]
+UNDOCUMENTED_OPERATORS = ["send", "receive", "gather", "sendrecv"]
+OPERATORS = [*DOCUMENTED_OPERATORS, *UNDOCUMENTED_OPERATORS]
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ def parse_algo(text: str) -> AlgoSetting:
     >>> parse_algo("allreduce=level0:NA;level2:NB").between_superpods("AllReduce")
     'NB'
     """
-    if not isinstance(text, str) or len(text) > LONGEST:
-        raise ValueError(tr("HCCL_ALGO must be text of at most {most:,} characters.", most=LONGEST))
+    if not isinstance(text, str) or len(text) > MAX_LENGTH:
+        raise ValueError(tr("HCCL_ALGO must be text of at most {most:,} characters.", most=MAX_LENGTH))
     parts = _split(text.replace(" ", ""), "/") if text.strip() else []
     unnamed = sum("=" not in part for part in parts)
     if unnamed and len(parts) > 1:
@@ -74,8 +75,8 @@ def parse_algo(text: str) -> AlgoSetting:
             if unnamed == len(parts)
             else tr("HCCL_ALGO mixes the global form with the per-operator form.")
         )
-        cure = tr("Give one global entry, or start each with an operator: allreduce=level0:NA;…")
-        raise ValueError(joined([fault, cure]))
+        remedy = tr("Give one global entry, or start each with an operator: allreduce=level0:NA;…")
+        raise ValueError(joined([fault, remedy]))
     entries: dict[str, Mapping[str, str]] = {}
     notes = []
     for part in parts:
@@ -87,7 +88,7 @@ def parse_algo(text: str) -> AlgoSetting:
         operator = _exactly(name, OPERATORS, tr("operator")) if "=" in part else EVERY_OPERATOR
         if operator in entries:
             notes.append(tr("{operator} is named twice; the last is shown.", operator=operator))
-        if operator in OPERATORS[len(DOCUMENTED_OPERATORS) :]:
+        if operator in UNDOCUMENTED_OPERATORS:
             notes.append(tr("The manual does not list the operator {operator}.", operator=operator))
         entries[operator] = found = _levels(levels)
         notes += [
@@ -95,7 +96,8 @@ def parse_algo(text: str) -> AlgoSetting:
             for level, name in found.items()
             if name not in DOCUMENTED[level]
         ]
-        notes += [tr("AHC at level1 overrides level2.")] * (found.get("level1") == "AHC" and "level2" in found)
+        if found.get("level1") == "AHC" and "level2" in found:
+            notes.append(tr("AHC at level1 overrides level2."))
     return AlgoSetting(MappingProxyType(entries), tuple(dict.fromkeys(notes)))
 
 
@@ -137,9 +139,9 @@ def _exactly(typed: str, names: Iterable[str], what: str) -> str:
     if typed in names:
         return typed
     near = [name for name in names if squash(name) == squash(typed).removesuffix("v")]
-    cure = (
+    remedy = (
         tr("HCCL is strict about spelling and case: write {name}.", name=near[0])
         if near
         else tr("Choose from: {names}.", names=commas(names))
     )
-    raise ValueError(joined([tr("HCCL_ALGO has the unknown {what} {typed!r}.", what=what, typed=typed), cure]))
+    raise ValueError(joined([tr("HCCL_ALGO has the unknown {what} {typed!r}.", what=what, typed=typed), remedy]))

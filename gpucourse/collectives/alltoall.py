@@ -10,10 +10,10 @@ def pairwise(p: int) -> Steps:
 
 
 def bruck(p: int) -> Steps:
-    """A part that has `way` ranks to go travels in the steps whose distances are the binary digits of `way`."""
+    """A part that has `offset` ranks to go travels in the steps whose distances are the binary digits of `offset`."""
 
     def passing_through(rank: int, d: int) -> tuple[int, ...]:
-        senders = {way: (rank - way % d) % p for way in range(p) if way & d}
-        return tuple(sender * p + (sender + way) % p for way, sender in senders.items())
+        senders = {offset: (rank - offset % d) % p for offset in range(p) if offset & d}
+        return tuple(sender * p + (sender + offset) % p for offset, sender in senders.items())
 
     return [[Transfer(r, (r + d) % p, passing_through(r, d)) for r in range(p)] for d in distances(p)]

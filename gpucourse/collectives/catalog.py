@@ -11,6 +11,7 @@ from gpucourse.text.language import tr
 from gpucourse.text.spelling import choose, squash, whole_number
 
 ALGORITHMS = {"ring": ring, "hdr": hdr, "nhr": nhr, "nb": nb, "pipeline": pipeline}
+DEFAULT_PIECES = 4
 # The V operators use the steps of their plain forms.
 FUNCTIONS = {"reducescatter": "reduce_scatter", "allgather": "all_gather", "allreduce": "all_reduce"}
 
@@ -52,7 +53,9 @@ def schedule(
     levels: tuple[int, ...] = (ranks,)
     arguments = [ranks, root] if OPERATORS[operator].rooted else [ranks]
     if algorithm == "pipeline":
-        size = 2 - ranks % 2 if group_size is None else whole_number(group_size, "group_size", 1, ranks)
+        if group_size is None:
+            group_size = 2 if ranks % 2 == 0 else 1
+        size = whole_number(group_size, "group_size", 1, ranks)
         if ranks % size:
             raise ValueError(
                 tr(
@@ -65,20 +68,19 @@ def schedule(
     elif group_size is not None:
         raise ValueError(tr("Only pipeline has groups. Leave group_size out for {algorithm}.", algorithm=algorithm))
     chunks = hdr.largest_power_of_two(ranks) if algorithm == "hdr" and operator != "broadcast" else ranks
-    frame = Schedule(operator, ranks, [], algorithm=algorithm, root=root, counts=counts, chunks=chunks, levels=levels)
-    return frame._built_by(partial(build, *arguments))
+    empty = Schedule(operator, ranks, [], algorithm=algorithm, root=root, counts=counts, chunks=chunks, levels=levels)
+    return empty._built_by(partial(build, *arguments))
 
 
 def _alltoall(algorithm: str, ranks: int, counts: Sequence[int] | None) -> Schedule:
     name = choose(algorithm, ["pairwise", "bruck"], tr("algorithm for AlltoAll"))
-    return Schedule("alltoall", ranks, [], algorithm=name, counts=counts)._built_by(
-        partial(getattr(alltoall, name), ranks)
-    )
+    empty = Schedule("alltoall", ranks, [], algorithm=name, counts=counts)
+    return empty._built_by(partial(getattr(alltoall, name), ranks))
 
 
 def _tree(operator: str, ranks: int, counts: Sequence[int] | None, pieces: int | None) -> Schedule:
     if operator != "allreduce":
         raise ValueError(tr("The tree performs only AllReduce, not {operator}.", operator=OPERATORS[operator].title))
-    pieces = 4 if pieces is None else whole_number(pieces, "pieces", 1, MAX_RANKS // 2)
-    frame = Schedule(operator, ranks, [], algorithm="tree", counts=counts, chunks=2 * pieces)
-    return frame._built_by(partial(tree.all_reduce, ranks, pieces))
+    pieces = DEFAULT_PIECES if pieces is None else whole_number(pieces, "pieces", 1, MAX_RANKS // 2)
+    empty = Schedule(operator, ranks, [], algorithm="tree", counts=counts, chunks=2 * pieces)
+    return empty._built_by(partial(tree.all_reduce, ranks, pieces))

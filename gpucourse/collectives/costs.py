@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpucourse.collectives.plans import Plan
 from gpucourse.collectives.transfers import Step
@@ -74,8 +75,10 @@ class Cluster:
     def level_between(self, one: int, other: int) -> int:
         """The level whose links a message between two ranks must use."""
         level = 0
-        while (one := one // self.sizes[level]) != (other := other // self.sizes[level]):
+        group_size = self.sizes[0]
+        while one // group_size != other // group_size:
             level += 1
+            group_size *= self.sizes[level]
         return level
 
 
@@ -109,27 +112,43 @@ def as_cluster(schedule: Plan, links: Link | Cluster) -> Cluster:
     return links
 
 
+class Port(NamedTuple):
+    """What messages queue for: a link between two ranks, or one direction of a rank's only link."""
+
+    level: int
+    src: int | None
+    dst: int | None
+
+
 def busy_seconds(
     schedule: Plan, size: float, links: Link | Cluster, steps: Iterable[Step] | None = None
 ) -> list[list[float]]:
     """For each step and level, the time of its busiest link. A link sends and receives at once."""
-    cluster, weights = as_cluster(schedule, links), schedule.counts or (1,) * schedule.chunks
-    unit = amount(size, tr("The size in bytes")) / (
-        schedule.ranks if schedule.kind.before == "sender" else sum(weights) or 1
-    )
-    found = []
-    for step in schedule.steps if steps is None else steps:
-        sent: Counter[tuple[int, ...]] = Counter()  # by level and link
-        combined: Counter[tuple[int, ...]] = Counter()
-        for src, dst, chunks, reduce in step:
-            level, weight = cluster.level_between(src, dst), sum(map(weights.__getitem__, chunks))
-            ports = [(0, src, dst)] if level == 0 and len(cluster.sizes) > 1 else [(level, src, -1), (level, -1, dst)]
-            for port in ports:
-                sent[port] += weight
-            combined[ports[-1]] += weight * reduce
-        seconds = [0.0] * len(cluster.sizes)
-        for link, weight in sent.items():
-            level = link[0]
-            seconds[level] = max(seconds[level], cluster.links[level].seconds(weight * unit, combined[link] * unit))
-        found.append(seconds)
-    return found
+    cluster = as_cluster(schedule, links)
+    weights = schedule.counts or (1,) * schedule.chunks
+    total_weight = schedule.ranks if schedule.kind.before == "sender" else sum(weights)
+    unit_bytes = amount(size, tr("The size in bytes")) / (total_weight or 1)
+    if steps is None:
+        steps = schedule.steps
+    return [_step_seconds(step, cluster, weights, unit_bytes) for step in steps]
+
+
+def _step_seconds(step: Step, cluster: Cluster, weights: Sequence[int], unit_bytes: float) -> list[float]:
+    sent: Counter[Port] = Counter()
+    combined: Counter[Port] = Counter()
+    for src, dst, chunks, reduce in step:
+        level = cluster.level_between(src, dst)
+        weight = sum(weights[chunk] for chunk in chunks)
+        if level == 0 and len(cluster.sizes) > 1:  # every pair has a link of its own
+            arrival = Port(level, src, dst)
+        else:
+            sent[Port(level, src, None)] += weight
+            arrival = Port(level, None, dst)
+        sent[arrival] += weight
+        if reduce:
+            combined[arrival] += weight
+    seconds = [0.0] * len(cluster.sizes)
+    for port, weight in sent.items():
+        busy = cluster.links[port.level].seconds(weight * unit_bytes, combined[port] * unit_bytes)
+        seconds[port.level] = max(seconds[port.level], busy)
+    return seconds

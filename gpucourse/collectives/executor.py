@@ -1,5 +1,6 @@
 """Run any schedule on real data."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -27,14 +28,19 @@ def run(schedule: Plan, buffers: Sequence[ArrayLike | None], op: str) -> list[Ve
 
 
 def states(schedule: Plan, buffers: Sequence[ArrayLike | None], op: str) -> Iterator[tuple[list[Vector], list[slice]]]:
-    """Every rank's whole vector, and the chunks' places in it: at the start, and again after each step."""
+    """Every rank's whole vector, and the chunks' slices of it: at the start, and again after each step."""
     schedule.require_room()
     combine = reduction(op)
     dtype, parts = agreed_layout(schedule, buffers)
     vectors = [starting_vector(schedule, rank, buffer, dtype, parts) for rank, buffer in enumerate(buffers)]
     yield vectors, parts
     for step in schedule.steps:
-        in_flight = [(t, parts[chunk], vectors[t.src][parts[chunk]].copy()) for t in step for chunk in t.chunks]
+        # Every message is read before any is delivered.
+        in_flight = [
+            (transfer, parts[chunk], vectors[transfer.src][parts[chunk]].copy())
+            for transfer in step
+            for chunk in transfer.chunks
+        ]
         for transfer, part, payload in in_flight:
             deliver(vectors[transfer.dst][part], payload, combine if transfer.reduce else None)
         yield vectors, parts
@@ -63,23 +69,28 @@ def starting_vector(
 
 
 def _given_by(schedule: Plan, rank: int, parts: list[slice]) -> slice:
-    p = schedule.ranks
-    own = {"own": parts[rank : rank + 1], "sender": parts[rank * p : (rank + 1) * p]}.get(schedule.kind.before, parts)
+    """The part of the whole vector that a rank's buffer fills."""
+    if schedule.kind.before == "own":
+        return parts[rank]
+    own = parts
+    if schedule.kind.before == "sender":
+        own = parts[rank * schedule.ranks : (rank + 1) * schedule.ranks]
     return slice(own[0].start, own[-1].stop)
 
 
 def agreed_layout(schedule: Plan, buffers: Sequence[ArrayLike | None]) -> tuple[np.dtype[Any], list[slice]]:
-    """The type of the data, and the chunks' places in the whole vector. It names any rank that disagrees."""
+    """The type of the data, and the chunks' slices of the whole vector. It names any rank that disagrees."""
     if len(buffers) != schedule.ranks:
         raise ValueError(
             tr("{title} needs one buffer for each rank, and got {count}.", title=schedule.title, count=len(buffers))
         )
     givers = [schedule.root] if schedule.kind.before == "root" else range(schedule.ranks)
     given = {rank: _as_vector(rank, buffers[rank]) for rank in givers}
-    dtype = _commonest([vector.dtype for vector in given.values() if vector.size] or [given[givers[0]].dtype])
-    parts = _chunk_places(schedule, _commonest([len(vector) for vector in given.values()]))
+    dtype = _most_common([vector.dtype for vector in given.values() if vector.size] or [given[givers[0]].dtype])
+    parts = _chunk_slices(schedule, _most_common([len(vector) for vector in given.values()]))
     for rank, vector in given.items():
-        length = len(range(parts[-1].stop)[_given_by(schedule, rank, parts)])
+        expected = _given_by(schedule, rank, parts)
+        length = expected.stop - expected.start
         if len(vector) != length:
             elements = counted(len(vector), "element")
             if schedule.counts:
@@ -123,12 +134,12 @@ def _as_vector(rank: int, buffer: ArrayLike | None) -> Vector:
     return vector
 
 
-def _commonest(values: list[Any]) -> Any:
+def _most_common(values: list[Any]) -> Any:
     """What most ranks agree on, so that the odd one out gets the blame."""
     return max(dict.fromkeys(values), key=values.count)
 
 
-def _chunk_places(schedule: Plan, given: int) -> list[slice]:
+def _chunk_slices(schedule: Plan, given: int) -> list[slice]:
     kind = schedule.kind
     if schedule.counts is not None:
         sizes = list(schedule.counts)
@@ -155,6 +166,6 @@ def _chunk_places(schedule: Plan, given: int) -> list[slice]:
             )
         )
     else:  # as in HCCL, every chunk is full but the last few, which may be short or empty
-        full = -(-given // schedule.chunks)
+        full = math.ceil(given / schedule.chunks)
         sizes = [max(0, min(full, given - chunk * full)) for chunk in range(schedule.chunks)]
     return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]

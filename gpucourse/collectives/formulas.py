@@ -1,5 +1,6 @@
-"""Cost formulas, most of them from HCCL's manual. The tests show that they equal the schedules' costs, and they take
-no time."""
+"""Costs in closed form, most of them from HCCL's manual. The tests show that they equal the schedules' costs."""
+
+from typing import NamedTuple
 
 from gpucourse.collectives.costs import Link
 from gpucourse.collectives.hdr import largest_power_of_two
@@ -7,23 +8,42 @@ from gpucourse.collectives.hdr import largest_power_of_two
 WITH_A_FORMULA = ("ring", "hdr", "nhr", "nb", "pairwise", "bruck")
 
 
+class CostTerms(NamedTuple):
+    """The multipliers of alpha, beta and gamma. `sent` and `combined` count whole vectors."""
+
+    steps: int
+    sent: float
+    combined: float
+
+
 def documented_seconds(operator: str, algorithm: str, p: int, size: float, link: Link) -> float:
     """For ring, H-D_R, NHR, NB, pairwise and Bruck, on uniform links."""
-    operator, log_steps = operator.removesuffix("v"), (p - 1).bit_length()
+    operator = operator.removesuffix("v")
+    log_steps = (p - 1).bit_length()  # ⌈log₂ p⌉
     if algorithm == "pairwise":
         return (p - 1) * link.seconds(size / p)
     if algorithm == "bruck":
-        return log_steps * link.alpha + sum(way.bit_count() for way in range(p)) * size / p * link.beta
-    if algorithm == "hdr" and operator != "broadcast":
-        q = largest_power_of_two(p)
-        folds = (p != q) * (2 if operator == "allreduce" else 1)
-        steps, sent, combined = 2 * (q.bit_length() - 1) + folds, 2 * (q - 1) / q + folds, (q - 1) / q + (p != q)
+        return log_steps * link.alpha + sum(offset.bit_count() for offset in range(p)) * size / p * link.beta
+    if algorithm == "hdr" and operator == "broadcast":
+        cost = CostTerms(steps=log_steps, sent=log_steps, combined=0)
     elif algorithm == "hdr":
-        steps, sent, combined = log_steps, log_steps, 0
+        cost = _halving_and_doubling(operator, p)
     elif operator == "reduce":
-        steps, sent, combined = p - 1, p - 1, p - 1
+        cost = CostTerms(steps=p - 1, sent=p - 1, combined=p - 1)
     else:
         phases = 2 if operator in ("allreduce", "broadcast") else 1
-        steps, sent = phases * (p - 1 if algorithm == "ring" else log_steps), phases * (p - 1) / p
-        combined = (p - 1) / p * ("reduce" in operator)
-    return steps * link.alpha + size * (sent * link.beta + combined * link.gamma)
+        steps_per_phase = p - 1 if algorithm == "ring" else log_steps
+        combined = (p - 1) / p if "reduce" in operator else 0
+        cost = CostTerms(phases * steps_per_phase, phases * (p - 1) / p, combined)
+    return cost.steps * link.alpha + size * (cost.sent * link.beta + cost.combined * link.gamma)
+
+
+def _halving_and_doubling(operator: str, p: int) -> CostTerms:
+    q = largest_power_of_two(p)
+    log_q = q.bit_length() - 1
+    share = (q - 1) / q
+    if p == q:
+        return CostTerms(steps=2 * log_q, sent=2 * share, combined=share)
+    # The fold sends and combines a whole vector. AllReduce's unfold sends one more.
+    folds = 2 if operator == "allreduce" else 1
+    return CostTerms(steps=2 * log_q + folds, sent=2 * share + folds, combined=share + 1)

@@ -99,9 +99,10 @@ def select(
         if unable
         else tr("The manual falls back on {others}.", others=others)
     )
-    older = tr("(An older Scatter in the same source picks ring; we follow the newer.)") * (operator == "scatter")
-    reason = joined([obstacles[algorithm], fallback, tr("HCCL's source picks {usual}.", usual=TITLES[usual]), older])
-    return Selection(usual, tuple(name for name in named if name in able), reason)
+    reasons = [obstacles[algorithm], fallback, tr("HCCL's source picks {usual}.", usual=TITLES[usual])]
+    if operator == "scatter":
+        reasons.append(tr("(An older Scatter in the same source picks ring; we follow the newer.)"))
+    return Selection(usual, tuple(name for name in named if name in able), joined(reasons))
 
 
 def _row(operator: str, algorithm: str) -> dict[str, str] | None:
@@ -112,7 +113,8 @@ def _row(operator: str, algorithm: str) -> dict[str, str] | None:
 
 def _obstacle(operator: str, algorithm: str, dtype: str, mode: str, zero_copy: bool) -> str:
     """Why HCCL cannot do it. Empty if it can."""
-    row, pair = _row(operator, algorithm), {"operator": OPERATORS[operator].title, "algorithm": TITLES[algorithm]}
+    row = _row(operator, algorithm)
+    pair = {"operator": OPERATORS[operator].title, "algorithm": TITLES[algorithm]}
     if row is None:
         return tr("HCCL has no {operator} by {algorithm}.", **pair)
     if mode not in row["modes"].split():

@@ -4,14 +4,17 @@ It needs a power of two, q. With p = q + e ranks, the first 2e pair up and one o
 that remain are the *members*, and the vector is cut into q chunks.
 """
 
+from gpucourse.collectives.nhr import distances
 from gpucourse.collectives.transfers import Steps, Transfer
 
 
 def largest_power_of_two(p: int) -> int:
-    return 1 << (p.bit_length() - 1)
+    return 1 << (p.bit_length() - 1)  # p with only its highest bit
 
 
 class Members:
+    """Member v is rank `rank[v]`. `pairs` has each member that stands for two ranks, with the rank that sits out."""
+
     def __init__(self, p: int, root: int = 0) -> None:
         self.q = q = largest_power_of_two(p)
         e = p - q
@@ -19,7 +22,7 @@ class Members:
         self.rank = [2 * v + stays if v < e else v + e for v in range(q)]
         self.pairs = [(self.rank[v], self.rank[v] ^ 1) for v in range(e)]
         self.root = self.rank.index(root)
-        self.rising = [1 << k for k in range(q.bit_length() - 1)]
+        self.rising = distances(q)
         self.falling = self.rising[::-1]
 
     def send(self, v: int, d: int, chunks: range, reduce: bool = False) -> Transfer:
@@ -34,28 +37,34 @@ class Members:
 
     def halve(self) -> Steps:
         """Each member gives away the half that its partner is to finish. Member v ends with chunk v."""
-        return [[self.send(v, d, block(v ^ d, d), reduce=True) for v in range(self.q)] for d in self.falling]
+        return [[self.send(v, d, chunk_run(v ^ d, d), reduce=True) for v in range(self.q)] for d in self.falling]
 
 
-def block(v: int, d: int) -> range:
+def chunk_run(v: int, d: int) -> range:
     """The d consecutive chunks among which chunk v lies."""
     return range(v // d * d, v // d * d + d)
 
 
 def all_reduce(p: int) -> Steps:
-    m = Members(p)
-    double = [[m.send(v, d, block(v, d)) for v in range(m.q)] for d in m.rising]
-    return m.fold() + m.halve() + double + m.unfold(m.q)
+    members = Members(p)
+    double = [[members.send(v, d, chunk_run(v, d)) for v in range(members.q)] for d in members.rising]
+    return members.fold() + members.halve() + double + members.unfold(members.q)
 
 
 def reduce(p: int, root: int) -> Steps:
-    m = Members(p, root)
-    gather = [[m.send(v, d, block(v, d)) for v in range(m.q) if (v ^ m.root) % (2 * d) == d] for d in m.rising]
-    return m.fold() + m.halve() + gather
+    members = Members(p, root)
+    gather = [
+        [members.send(v, d, chunk_run(v, d)) for v in range(members.q) if (v ^ members.root) % (2 * d) == d]
+        for d in members.rising
+    ]
+    return members.fold() + members.halve() + gather
 
 
 def broadcast(p: int, root: int) -> Steps:
     """A binary tree, in which the whole vector travels."""
-    m = Members(p, root)
-    tree = [[m.send(v, d, range(p)) for v in range(m.q) if (v - m.root) % (2 * d) == 0] for d in m.falling]
-    return tree + m.unfold(p)
+    members = Members(p, root)
+    tree = [
+        [members.send(v, d, range(p)) for v in range(members.q) if (v - members.root) % (2 * d) == 0]
+        for d in members.falling
+    ]
+    return tree + members.unfold(p)

@@ -32,44 +32,67 @@ def allreduce_by_levels(
                 sizes=sizes,
             )
         )
-    a, b, c = (whole_number(size, tr("Each size"), 1) for size in (*sizes, 1, 1)[:3])
-    ranks = whole_number(math.prod((a, b, c)), tr("The number of ranks in all"), 1, MAX_RANKS)
+    levels = tuple(whole_number(size, tr("Each size"), 1) for size in sizes)
+    ranks = whole_number(math.prod(levels), tr("The number of ranks in all"), 1, MAX_RANKS)
+    slots, servers, superpods = (*levels, 1, 1)[:3]  # a level that is left out has size 1
     middle = choose(hccl.algorithm_name(between_servers), ["ring", "nhr", "nb"], tr("algorithm between A3 servers"))
-    top = schedule("allreduce", between_superpods, c)
-    n = top.chunks  # chunk (i, j, k) is number (i·b + j)·n + k, and rank (i, j, s) is number i + a·(j + b·s)
+    top = schedule("allreduce", between_superpods, superpods)
 
-    def inside(operator: str) -> Steps:
+    # Each level cuts up one chunk of the level inside it. A slot is a rank's number in its server.
+    def rank(slot: int, server: int, superpod: int) -> int:
+        return slot + slots * (server + servers * superpod)
+
+    def inside_servers(operator: str) -> Steps:
         return [
             [
-                Transfer(first + t.src, first + t.dst, _expanded(t.chunks, 0, b * n), t.reduce)
-                for first, t in product(range(0, ranks, a), step)
+                Transfer(
+                    rank(t.src, server, superpod),
+                    rank(t.dst, server, superpod),
+                    _expanded(t.chunks, first=0, each=servers * top.chunks),
+                    t.reduce,
+                )
+                for superpod, server, t in product(range(superpods), range(servers), step)
             ]
-            for step in schedule(operator, "ring", a).steps
+            for step in schedule(operator, "ring", slots).steps
         ]
 
     def across_servers(operator: str) -> Steps:
         return [
             [
-                Transfer(i + a * (t.src + b * s), i + a * (t.dst + b * s), _expanded(t.chunks, i * b, n), t.reduce)
-                for i, s, t in product(range(a), range(c), step)
+                Transfer(
+                    rank(slot, t.src, superpod),
+                    rank(slot, t.dst, superpod),
+                    _expanded(t.chunks, first=slot * servers, each=top.chunks),
+                    t.reduce,
+                )
+                for slot, superpod, t in product(range(slots), range(superpods), step)
             ]
-            for step in schedule(operator, middle, b).steps
+            for step in schedule(operator, middle, servers).steps
         ]
 
     across_superpods = [
         [
             Transfer(
-                i + a * (j + b * t.src), i + a * (j + b * t.dst), _expanded(t.chunks, (i * b + j) * n, 1), t.reduce
+                rank(slot, server, t.src),
+                rank(slot, server, t.dst),
+                _expanded(t.chunks, first=(slot * servers + server) * top.chunks, each=1),
+                t.reduce,
             )
-            for i, j, t in product(range(a), range(b), step)
+            for slot, server, t in product(range(slots), range(servers), step)
         ]
         for step in top.steps
     ]
-    steps = inside("reducescatter") + across_servers("reducescatter") + across_superpods
-    steps += across_servers("allgather") + inside("allgather")
-    name = f"levels ({', '.join(['ring', hccl.TITLES[middle], hccl.TITLES[top.algorithm]][: len(sizes)])})"
-    frame = Schedule("allreduce", ranks, [], algorithm=name, chunks=a * b * n, levels=(a, b, c)[: len(sizes)])
-    return frame._built_by(steps.copy)
+    steps = [
+        *inside_servers("reducescatter"),
+        *across_servers("reducescatter"),
+        *across_superpods,
+        *across_servers("allgather"),
+        *inside_servers("allgather"),
+    ]
+    titles = ["ring", hccl.TITLES[middle], hccl.TITLES[top.algorithm]]
+    name = f"levels ({', '.join(titles[: len(levels)])})"
+    empty = Schedule("allreduce", ranks, [], algorithm=name, chunks=slots * servers * top.chunks, levels=levels)
+    return empty._built_by(steps.copy)
 
 
 def _expanded(chunks: Sequence[int], first: int, each: int) -> tuple[int, ...]:

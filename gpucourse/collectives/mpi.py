@@ -50,20 +50,16 @@ def run_with_mpi(s: Schedule, buffer: ArrayLike | None, op: str = "sum", comm: A
         )
     combine, own = executor.reduction(op), np.asarray(buffer)
     # All ranks check all the shapes, so that all raise together and none is left waiting.
-    likenesses = [
-        np.broadcast_to(np.zeros((), dtype), shape) for dtype, shape in comm.allgather((own.dtype, own.shape))
-    ]
-    dtype, parts = executor.agreed_layout(s, likenesses)
+    stand_ins = [np.broadcast_to(np.zeros((), dtype), shape) for dtype, shape in comm.allgather((own.dtype, own.shape))]
+    dtype, parts = executor.agreed_layout(s, stand_ins)
     vector = executor.starting_vector(s, comm.rank, own, dtype, parts)
+
+    def packed(chunks: tuple[int, ...]) -> Vector:
+        return np.concatenate([vector[parts[chunk]] for chunk in chunks])
+
     for step in s.steps:
-        sends = [
-            (t.dst, np.concatenate([vector[parts[c]] for c in t.chunks]))
-            for t in step
-            if t.src == comm.rank and t.chunks
-        ]
-        receives = [
-            (t, np.concatenate([vector[parts[c]] for c in t.chunks])) for t in step if t.dst == comm.rank and t.chunks
-        ]
+        sends = [(t.dst, packed(t.chunks)) for t in step if t.src == comm.rank and t.chunks]
+        receives = [(t, packed(t.chunks)) for t in step if t.dst == comm.rank and t.chunks]  # to be written over
         # As bytes, since MPI has no float16 or bfloat16.
         requests = [comm.Irecv(payload.view(np.uint8), t.src) for t, payload in receives]
         mpi.Request.Waitall(requests + [comm.Isend(payload.view(np.uint8), dst) for dst, payload in sends])
@@ -75,8 +71,9 @@ def run_with_mpi(s: Schedule, buffer: ArrayLike | None, op: str = "sum", comm: A
 
 
 def _mpis_own(s: Schedule, given: Vector, comm: Any) -> Vector | None:
-    counts = list(s.counts or [len(given) // (1 if s.kind.before == "own" else s.ranks)] * s.ranks)
-    result = np.empty({"own": counts[comm.rank]}.get(s.kind.after, sum(counts)), given.dtype)
+    chunk_size = len(given) if s.kind.before == "own" else len(given) // s.ranks
+    counts = list(s.counts or [chunk_size] * s.ranks)
+    result = np.empty(counts[comm.rank] if s.kind.after == "own" else sum(counts), given.dtype)
     match s.operator.removesuffix("v"):
         case "allreduce":
             comm.Allreduce(given, result)
@@ -98,7 +95,9 @@ def _mpis_own(s: Schedule, given: Vector, comm: Any) -> Vector | None:
 
 def main() -> int:
     comm = _mpi().COMM_WORLD
-    p, rng, wrong = comm.size, np.random.default_rng(comm.rank), 0
+    p = comm.size
+    rng = np.random.default_rng(comm.rank)
+    all_agree = True
     pairs = [(row["operator"], row["algorithm"]) for row in rows("hccl_support")]
     for operator, algorithm in [*pairs, ("alltoall", "pairwise"), ("alltoall", "bruck"), ("allreduce", "tree")]:
         kind = OPERATORS[operator]
@@ -107,11 +106,11 @@ def main() -> int:
         given = rng.integers(-1000, 1000, counts[comm.rank] if kind.before == "own" else sum(counts))
         ours, theirs = run_with_mpi(s, given), _mpis_own(s, given, comm)
         same = all(comm.allgather(ours is theirs or np.array_equal(np.asarray(ours), np.asarray(theirs))))
-        wrong += not same
+        all_agree &= same
         if comm.rank == 0:
             verdict = later("{title}: equals MPI's own") if same else later("{title}: DIFFERS FROM MPI's own")
             print(tr(verdict, title=s.title), flush=True)
-    return int(wrong > 0)
+    return 0 if all_agree else 1
 
 
 if __name__ == "__main__":

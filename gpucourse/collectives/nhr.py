@@ -7,9 +7,12 @@ of exactly one d, so every chunk is sent once.
 from gpucourse.collectives.transfers import Steps, Transfer
 from gpucourse.text.spelling import whole_number
 
+MAX_LAYOUT_RANKS = 2**20
+
 
 def distances(p: int) -> list[int]:
-    return [1 << k for k in range((p - 1).bit_length())]
+    """The powers of two below p."""
+    return [2**k for k in range((p - 1).bit_length())]
 
 
 def odd_multiples(d: int, below: int) -> range:
@@ -29,7 +32,7 @@ def all_gather(p: int) -> Steps:
 
 
 def scatter(p: int, root: int) -> Steps:
-    """The rank j places behind the root passes on what lies further behind. HCCL also sends the chunks that wrap
+    """The rank that is j behind the root passes on what lies further behind. HCCL also sends the chunks that wrap
     past the root, which nobody needs; they are left out."""
     return [
         [
@@ -54,7 +57,7 @@ def nhr_layout(ranks: int) -> tuple[int, ...]:
     >>> nhr_layout(6)
     (0, 2, 4, 1, 3, 5)
     """
-    p = whole_number(ranks, "ranks", 1, 2**20)
+    p = whole_number(ranks, "ranks", 1, MAX_LAYOUT_RANKS)
     runs = [list(range(p))]
     for d in distances(p):
         if len(odd_multiples(d, p)) <= 1:

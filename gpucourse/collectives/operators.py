@@ -12,7 +12,7 @@ Holding = Literal["all", "own", "root", "sender", "receiver"]
 
 
 @dataclass(frozen=True)
-class Operator:
+class Collective:
     title: str
     before: Holding
     after: Holding
@@ -28,15 +28,15 @@ class Operator:
 
 
 OPERATORS = {
-    "reducescatter": Operator("ReduceScatter", "all", "own"),
-    "allgather": Operator("AllGather", "own", "all"),
-    "allreduce": Operator("AllReduce", "all", "all"),
-    "reduce": Operator("Reduce", "all", "root"),
-    "broadcast": Operator("Broadcast", "root", "all"),
-    "scatter": Operator("Scatter", "root", "own"),
-    "reducescatterv": Operator("ReduceScatterV", "all", "own", uneven=True),
-    "allgatherv": Operator("AllGatherV", "own", "all", uneven=True),
-    "alltoall": Operator("AlltoAll", "sender", "receiver"),
+    "reducescatter": Collective("ReduceScatter", "all", "own"),
+    "allgather": Collective("AllGather", "own", "all"),
+    "allreduce": Collective("AllReduce", "all", "all"),
+    "reduce": Collective("Reduce", "all", "root"),
+    "broadcast": Collective("Broadcast", "root", "all"),
+    "scatter": Collective("Scatter", "root", "own"),
+    "reducescatterv": Collective("ReduceScatterV", "all", "own", uneven=True),
+    "allgatherv": Collective("AllGatherV", "own", "all", uneven=True),
+    "alltoall": Collective("AlltoAll", "sender", "receiver"),
 }
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from gpucourse.collectives.hccl import TITLES
-from gpucourse.collectives.operators import OPERATORS, Operator
+from gpucourse.collectives.operators import OPERATORS, Collective
 from gpucourse.collectives.transfers import Step
 from gpucourse.text.language import later, tr, tr_label
 from gpucourse.text.spelling import commas, counted
@@ -26,7 +26,7 @@ class Plan:
     levels: tuple[int, ...]  # how it groups the ranks, innermost first
 
     @property
-    def kind(self) -> Operator:
+    def kind(self) -> Collective:
         return OPERATORS[self.operator]
 
     def require_room(self) -> None:

@@ -35,4 +35,5 @@ HALVES = {"reducescatter": [True], "allgather": [False], "allreduce": [True, Fal
 
 
 def first_step(p: int, reduce: bool) -> Step:
-    return tuple(Transfer(r, (r + 1) % p, ((r - reduce) % p,), reduce) for r in range(p))
+    behind = 1 if reduce else 0
+    return tuple(Transfer(r, (r + 1) % p, ((r - behind) % p,), reduce) for r in range(p))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpucourse.collectives import costs, executor, ring, verifier
 from gpucourse.collectives.formulas import WITH_A_FORMULA, documented_seconds
-from gpucourse.collectives.operators import OPERATORS, Operator, operator_name
+from gpucourse.collectives.operators import OPERATORS, Collective, operator_name
 from gpucourse.collectives.plans import Plan
 from gpucourse.collectives.transfers import Step, Steps, Transfer
 from gpucourse.text.language import later, tr
@@ -18,6 +18,7 @@ from gpucourse.text.spelling import amount, counted, whole_number
 MAX_RANKS = 1024
 SHOWN_STEPS = 12
 SHOWN_TRANSFERS = 8
+SHOWN_CHUNKS = 16
 
 
 @dataclass(frozen=True, init=False)
@@ -82,13 +83,11 @@ class Schedule(Plan):
         return self
 
     def __getattr__(self, name: str) -> Any:
+        """Build the steps when they are first read."""
         if name != "steps" or "_build" not in vars(self):
             raise AttributeError(f"A Schedule has no attribute {name!r}.")
-        tidy = (
-            sorted(t._replace(chunks=tuple(sorted(t.chunks))) if len(t.chunks) > 1 else t for t in step)
-            for step in self._build()
-        )
-        return vars(self).setdefault("steps", tuple(tuple(step) for step in tidy if step))
+        steps = tuple(tuple(sorted(map(_with_sorted_chunks, step))) for step in self._build() if step)
+        return vars(self).setdefault("steps", steps)
 
     def run(self, buffers: Sequence[ArrayLike | None], op: str = "sum") -> list[NDArray[Any] | None]:
         """Move real data: one 1-D array for each rank in, and one out. `op` is sum, prod, max or min."""
@@ -117,18 +116,33 @@ class Schedule(Plan):
     def bus_bandwidth(self, size: float, links: costs.Link | costs.Cluster = costs.ILLUSTRATIVE) -> float:
         """nccl-tests' busbw: the same, scaled so that the best possible algorithm reaches the speed of the link."""
         share = 1 if self.operator in ("broadcast", "reduce") else (self.ranks - 1) / self.ranks
-        return share and self.algorithm_bandwidth(size, links) * share * (2 if self.operator == "allreduce" else 1)
+        if not share:  # one rank sends nothing
+            return 0.0
+        phases = 2 if self.operator == "allreduce" else 1
+        return self.algorithm_bandwidth(size, links) * share * phases
 
     def __repr__(self) -> str:
         lines = [tr("{title}, in {steps}", title=self.title, steps=counted(len(self.steps), "step"))]
         for number, step in enumerate(self.steps[:SHOWN_STEPS], 1):
-            shown = [str(transfer) if len(transfer.chunks) <= 16 else "…" for transfer in step[:SHOWN_TRANSFERS]]
+            shown = [
+                str(transfer) if len(transfer.chunks) <= SHOWN_CHUNKS else "…" for transfer in step[:SHOWN_TRANSFERS]
+            ]
+            if len(step) > SHOWN_TRANSFERS:
+                shown.append("…")
             label = tr("step {number}:", number=number)
-            lines.append(f"  {label}  {'  '.join(shown)}{'  …' * (len(step) > SHOWN_TRANSFERS)}")
-        return "\n".join(lines + ["  …"] * (len(self.steps) > SHOWN_STEPS))
+            lines.append(f"  {label}  {'  '.join(shown)}")
+        if len(self.steps) > SHOWN_STEPS:
+            lines.append("  …")
+        return "\n".join(lines)
 
 
-def _checked_counts(counts: Sequence[int] | None, kind: Operator, ranks: int) -> tuple[int, ...] | None:
+def _with_sorted_chunks(transfer: Transfer) -> Transfer:
+    if len(transfer.chunks) <= 1:  # as in most of a ring's million transfers
+        return transfer
+    return transfer._replace(chunks=tuple(sorted(transfer.chunks)))
+
+
+def _checked_counts(counts: Sequence[int] | None, kind: Collective, ranks: int) -> tuple[int, ...] | None:
     if not kind.uneven:
         if counts is not None:
             raise ValueError(

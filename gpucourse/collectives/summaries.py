@@ -40,12 +40,11 @@ def hccl_modes() -> "pd.DataFrame":
     >>> hccl_modes().loc["Reduce"].tolist()
     ['single, graph', 'single, graph', '–', '–', '–']
     """
-    return _by_operator_and_algorithm(
-        [
-            ", ".join(row["modes"].split()) + " with zero-copy" * (row["needs_zero_copy"] == "true")
-            for row in rows("hccl_support")
-        ]
-    )
+    entries = []
+    for row in rows("hccl_support"):
+        modes = ", ".join(row["modes"].split())
+        entries.append(f"{modes} with zero-copy" if row["needs_zero_copy"] == "true" else modes)
+    return _by_operator_and_algorithm(entries)
 
 
 def hccl_dtypes() -> "pd.DataFrame":

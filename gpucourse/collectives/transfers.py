@@ -16,7 +16,8 @@ class Transfer(NamedTuple):
     reduce: bool = False
 
     def __str__(self) -> str:
-        return f"{self.src}→{self.dst}:{'+' * self.reduce}{','.join(map(str, self.chunks))}"
+        sign = "+" if self.reduce else ""
+        return f"{self.src}→{self.dst}:{sign}{','.join(map(str, self.chunks))}"
 
 
 Step = tuple[Transfer, ...]

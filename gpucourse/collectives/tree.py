@@ -14,8 +14,9 @@ def trees(p: int) -> tuple[Tree, Tree]:
     first = {}
     for rank in range(1, p):
         lowest_bit = rank & -rank
-        above = rank ^ lowest_bit | lowest_bit << 1
-        first[rank] = above if above < p else rank ^ lowest_bit
+        cleared = rank - lowest_bit
+        parent = cleared | (2 * lowest_bit)  # in a full tree: the lowest bit moves up by one
+        first[rank] = parent if parent < p else cleared
 
     def moved(rank: int) -> int:
         return (rank + 1) % p if p % 2 else p - 1 - rank
@@ -28,10 +29,10 @@ def depth(tree: Tree, rank: int) -> int:
 
 
 def all_reduce(p: int, pieces: int) -> Steps:
-    both = trees(p)
-    height = max((depth(both[0], rank) for rank in both[0]), default=0)
+    first, second = trees(p)
+    height = max((depth(first, rank) for rank in first), default=0)
     steps: Steps = [[] for _ in range(2 * height + pieces - 1)]
-    for half, tree in enumerate(both):
+    for half, tree in enumerate([first, second]):
         for rank, parent in tree.items():
             level = depth(tree, rank)
             for piece in range(pieces):

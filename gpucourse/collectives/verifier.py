@@ -11,6 +11,7 @@ from gpucourse.text.spelling import commas
 
 # holdings[rank][chunk] has bit r set if that copy of the chunk includes rank r's contribution. 0 is no data.
 Holdings = list[list[int]]
+SHOWN_RANKS = 8
 
 
 class ScheduleError(ValueError):
@@ -34,14 +35,19 @@ class Fault(NamedTuple):
     cell: tuple[int, int]  # rank and chunk
 
 
+def bit_of(rank: int) -> int:
+    return 1 << rank
+
+
 def ranks_in(contributions: int) -> list[int]:
-    return [rank for rank in range(contributions.bit_length()) if contributions >> rank & 1]
+    return [rank for rank in range(contributions.bit_length()) if contributions & bit_of(rank)]
 
 
 def complete(schedule: Plan, chunk: int) -> int:
     """The contributions of a finished chunk."""
-    before = schedule.kind.before
-    return (1 << schedule.ranks) - 1 if before == "all" else 1 << holder(before, chunk, schedule.root, schedule.ranks)
+    if schedule.kind.before == "all":
+        return bit_of(schedule.ranks) - 1  # every lower bit
+    return bit_of(holder(schedule.kind.before, chunk, schedule.root, schedule.ranks))
 
 
 def follow(schedule: Plan) -> Iterator[tuple[Holdings, list[Fault]]]:
@@ -50,7 +56,7 @@ def follow(schedule: Plan) -> Iterator[tuple[Holdings, list[Fault]]]:
     schedule.require_room()
     holdings = [
         [
-            1 << rank if holds(schedule.kind.before, rank, chunk, schedule.root, schedule.ranks) else 0
+            bit_of(rank) if holds(schedule.kind.before, rank, chunk, schedule.root, schedule.ranks) else 0
             for chunk in range(schedule.chunks)
         ]
         for rank in range(schedule.ranks)
@@ -59,9 +65,12 @@ def follow(schedule: Plan) -> Iterator[tuple[Holdings, list[Fault]]]:
     for number, step in enumerate(schedule.steps, 1):
         faults = []
         arrived: dict[tuple[int, int], tuple[int, bool]] = {}
-        for transfer, chunk, payload in [(t, c, holdings[t.src][c]) for t in step for c in t.chunks]:
+        in_flight = [(transfer, chunk, holdings[transfer.src][chunk]) for transfer in step for chunk in transfer.chunks]
+        for transfer, chunk, payload in in_flight:
             src, dst, _, reduce = transfer
-            own, name, message = holdings[dst][chunk], schedule.chunk_name(chunk), ""
+            own = holdings[dst][chunk]
+            name = schedule.chunk_name(chunk)
+            message = ""
             first, combined = arrived.setdefault((dst, chunk), (payload, reduce))
             if not payload:
                 message = tr(
@@ -101,7 +110,8 @@ def follow(schedule: Plan) -> Iterator[tuple[Holdings, list[Fault]]]:
                     dst=dst,
                     chunk=name,
                 )
-            faults += [Fault(message, number, transfer, (dst, chunk))] if message else []
+            if message:
+                faults.append(Fault(message, number, transfer, (dst, chunk)))
             holdings[dst][chunk] = own | payload if reduce else payload
         yield holdings, faults
 
@@ -116,6 +126,10 @@ def first_fault(schedule: Plan) -> Fault | None:
     for holdings, faults in follow(schedule):  # noqa: B007
         if faults:
             return faults[0]
+    return _fault_at_the_end(schedule, holdings)
+
+
+def _fault_at_the_end(schedule: Plan, holdings: Holdings) -> Fault | None:
     incomplete = [
         (rank, chunk)
         for rank, row in enumerate(holdings)
@@ -159,18 +173,20 @@ def _first_harmful_copy(schedule: Plan, lacking: dict[int, int]) -> Fault | None
     for number, (step, (holdings, _)) in enumerate(zip(schedule.steps, follow(schedule), strict=False), 1):
         for transfer, chunk in ((t, c) for t in step for c in t.chunks if not t.reduce and c in lacking):
             own, payload = holdings[transfer.dst][chunk], holdings[transfer.src][chunk]
-            if own & ~payload and (own & lacking[chunk] or not own & payload):
+            lost = own & ~payload
+            is_disjoint = not own & payload
+            if lost and (own & lacking[chunk] or is_disjoint):
                 message = tr_count(
                     "In step {number}, rank {src} copies chunk {chunk} over rank {dst}'s own, which loses "
                     "the contribution of rank {ranks}. To add the two, use reduce=True.",
                     "In step {number}, rank {src} copies chunk {chunk} over rank {dst}'s own, which loses "
                     "the contributions of ranks {ranks}. To add the two, use reduce=True.",
-                    (own & ~payload).bit_count(),
+                    lost.bit_count(),
                     number=number,
                     src=transfer.src,
                     chunk=chunk,
                     dst=transfer.dst,
-                    ranks=_listed(own & ~payload),
+                    ranks=_listed(lost),
                 )
                 return Fault(message, number, transfer, (transfer.dst, chunk))
     return None
@@ -178,4 +194,7 @@ def _first_harmful_copy(schedule: Plan, lacking: dict[int, int]) -> Fault | None
 
 def _listed(contributions: int) -> str:
     ranks = ranks_in(contributions)
-    return commas([*map(str, ranks[:8]), *["…"] * (len(ranks) > 8)])
+    shown = [str(rank) for rank in ranks[:SHOWN_RANKS]]
+    if len(ranks) > SHOWN_RANKS:
+        shown.append("…")
+    return commas(shown)

@@ -8,7 +8,8 @@ from gpucourse.hardware.tables import rows
 from gpucourse.text.language import tr
 from gpucourse.text.spelling import choose
 
-LARGEST_INT8 = 127
+MAX_INT8 = 127
+TF32_SIGNIFICANT_BITS = 11
 
 
 def round_to(values: ArrayLike, format: str) -> NDArray[np.float64]:
@@ -20,7 +21,7 @@ def round_to(values: ArrayLike, format: str) -> NDArray[np.float64]:
     >>> round_to([1.001, 70000], "FP16").tolist()
     [1.0009765625, inf]
     """
-    import ml_dtypes  # slow to import, and nothing else in the package needs it
+    import ml_dtypes  # slow to import
 
     format = choose(format, [row["format"] for row in rows("formats")], tr("format"), FEATURE_ALIASES)
     exact = np.asarray(values, np.float64)
@@ -33,9 +34,11 @@ def round_to(values: ArrayLike, format: str) -> NDArray[np.float64]:
             return np.asarray(exact.clip(-largest, largest)).astype(ml_dtypes.float8_e4m3fn).astype(np.float64)
         if format == "TF32":  # no dtype has this layout: FP32's range, and 11 significant bits
             exponent = np.maximum(np.frexp(exact)[1], np.finfo(np.float32).minexp + 1)
-            rounded = np.ldexp(np.rint(np.ldexp(exact, 11 - exponent)), exponent - 11)
+            rounded = np.ldexp(
+                np.rint(np.ldexp(exact, TF32_SIGNIFICANT_BITS - exponent)), exponent - TF32_SIGNIFICANT_BITS
+            )
             return np.asarray(rounded).astype(np.float32).astype(np.float64)
     if not np.isfinite(exact).all():
         raise ValueError(tr("INT8 cannot hold an infinity or NaN. Replace those values first."))
-    scale = np.abs(exact).max(initial=0) / LARGEST_INT8 or 1.0
+    scale = np.abs(exact).max(initial=0) / MAX_INT8 or 1.0
     return np.asarray(np.rint(exact / scale) * scale)

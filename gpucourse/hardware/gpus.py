@@ -15,7 +15,7 @@ from gpucourse.hardware.capabilities import (
     row_for,
 )
 from gpucourse.hardware.devices import Device, changed_device, device_for
-from gpucourse.hardware.names import LONGEST_NAME, find
+from gpucourse.hardware.names import MAX_NAME_LENGTH, find
 from gpucourse.hardware.paddle_support import NOT_LISTED, PaddleSupport, is_another_vendors, paddle
 from gpucourse.hardware.printing import labelled
 from gpucourse.hardware.software_stacks import find_stacks
@@ -137,7 +137,7 @@ def gpu(name: "str | GPU") -> GPU:
     try:
         row, typed = find(name)
     except LookupError:
-        if len(name) <= LONGEST_NAME and is_another_vendors(name):
+        if len(name) <= MAX_NAME_LENGTH and is_another_vendors(name):
             raise LookupError(
                 tr(
                     "{name!r} is not NVIDIA's, and only NVIDIA's GPUs can be modelled. For what runs on it, see "

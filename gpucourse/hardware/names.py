@@ -11,8 +11,9 @@ from gpucourse.hardware.tables import rows
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import commas, squash
 
-LONGEST_NAME = 200
-MEMORY = re.compile(r"(?<![a-z\d])(\d{1,3}) ?(?:gi?b|g)\b|(?<=[a-z]{2})(\d{1,2})gb\b")
+MAX_NAME_LENGTH = 200
+MAX_NEAR_MATCHES = 5
+MEMORY = re.compile(r"(?<![a-z\d])(?P<apart>\d{1,3}) ?(?:gi?b|g)\b|(?<=[a-z]{2})(?P<attached>\d{1,2})gb\b")
 BOARD = re.compile(r"(sxm|pci ?e|nvl|dgxs)(?:[2-6](?=\D|$|\d\dg))?")
 MEMORY_TYPE = re.compile(r"\bg?ddr\dx?\b")
 LAPTOP = re.compile(r"laptop|mobile|notebook|笔记本|(?:with )?max ?q(?: design)?")
@@ -44,7 +45,7 @@ def parse(text: str) -> Name:
     memory = MEMORY.search(text)
     return Name(
         model=squash(LAPTOP.sub(" ", MEMORY.sub(" ", text))),
-        memory_gb=memory[1] or memory[2] if memory else None,
+        memory_gb=(memory["apart"] or memory["attached"]) if memory else None,
         board=squash(board[1]) if board else None,
         laptop=bool(LAPTOP.search(text)),
         max_q=max_q,
@@ -79,9 +80,9 @@ def _index() -> dict[tuple[str, bool], dict[str, str]]:
 def find(typed: str) -> tuple[dict[str, str], Name]:
     if not isinstance(typed, str):
         raise TypeError(tr("A GPU's name is text, such as 'RTX 3090', not {kind}.", kind=type(typed).__name__))
-    if len(typed) > LONGEST_NAME:
+    if len(typed) > MAX_NAME_LENGTH:
         raise LookupError(
-            tr("That is {count:,} characters; no GPU's name is over {most}.", count=len(typed), most=LONGEST_NAME)
+            tr("That is {count:,} characters; no GPU's name is over {most}.", count=len(typed), most=MAX_NAME_LENGTH)
         )
     name = parse(typed)
     row = _index().get((name.model, name.laptop))
@@ -106,4 +107,4 @@ def _near_matches(model: str) -> list[str]:
     names = {form: row["gpu"] for (form, laptop), row in _index().items() if not laptop}
     containing = sorted(form for form in names if len(model) >= 3 and model in form)
     similar = difflib.get_close_matches(model, names, n=12, cutoff=0.65)
-    return list(dict.fromkeys(names[form] for form in containing + similar))[:5]
+    return list(dict.fromkeys(names[form] for form in containing + similar))[:MAX_NEAR_MATCHES]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gpucourse.hardware.capabilities import capability_of, row_for
-from gpucourse.hardware.names import LONGEST_NAME, find
+from gpucourse.hardware.names import MAX_NAME_LENGTH, MAX_NEAR_MATCHES, find
 from gpucourse.hardware.tables import rows, table
 from gpucourse.text.language import joined, language, later, tr
 from gpucourse.text.spelling import choose, commas, squash
@@ -55,7 +55,8 @@ class PaddleSupport:
         }
 
     def rows_of(self, product: str) -> list[Row]:
-        return [row for number in self.row_numbers if (row := rows("paddle")[number])["product"] == product]
+        found = [rows("paddle")[number] for number in self.row_numbers]
+        return [row for row in found if row["product"] == product]
 
     def __repr__(self) -> str:
         lines = [tr("{subject}:", subject=self.subject)]
@@ -70,17 +71,22 @@ class PaddleSupport:
                 for row in self.rows_of(product)
             ]
             for number, entry in enumerate(entries or [tr(NOT_LISTED)]):
-                lines.append(f"  {product * (number == 0):18}{entry}")
+                label = product if number == 0 else ""
+                lines.append(f"  {label:18}{entry}")
         return "\n".join(filter(None, [*lines, self.note, tr(SNAPSHOT)]))
 
 
 def described(row: Row) -> str:
     level = row["support_level"]
     claim = {"full": tr("full support"), "partial": tr("partial support")}.get(level, tr(level))
-    ways = [tr("prebuilt package")] * (row["prebuilt"] == "true") + [tr("source build")] * (
-        row["source_build"] == "true"
-    )
-    return commas([claim, *ways * (level != "build only")])
+    if level == "build only":
+        return claim
+    parts = [claim]
+    if row["prebuilt"] == "true":
+        parts.append(tr("prebuilt package"))
+    if row["source_build"] == "true":
+        parts.append(tr("source build"))
+    return commas(parts)
 
 
 def paddle(hardware: object = None, *, product: str | None = None) -> PaddleSupport:
@@ -90,9 +96,9 @@ def paddle(hardware: object = None, *, product: str | None = None) -> PaddleSupp
     ('partial', 'not listed')
     """
     typed = getattr(hardware, "name", "" if hardware is None else hardware)
-    if not isinstance(typed, str) or len(typed) > LONGEST_NAME:
+    if not isinstance(typed, str) or len(typed) > MAX_NAME_LENGTH:
         raise ValueError(
-            tr("Name a vendor, a chip or a product, in text of at most {most} characters.", most=LONGEST_NAME)
+            tr("Name a vendor, a chip or a product, in text of at most {most} characters.", most=MAX_NAME_LENGTH)
         )
     named = {squash(name): name for name in PRODUCTS} | {squash(alias): p for alias, p in PRODUCT_ALIASES.items()}
     if product is None and squash(typed) in named:
@@ -100,9 +106,11 @@ def paddle(hardware: object = None, *, product: str | None = None) -> PaddleSupp
     products = PRODUCTS if product is None else (choose(product, PRODUCTS, tr("product"), PRODUCT_ALIASES),)
     try:
         card, _ = find(typed)
-        subject, (found, note) = card["gpu"], _rows_for_card(card)
+        subject = card["gpu"]
+        found, note = _rows_for_card(card)
     except LookupError:
-        subject, found = " ".join(typed.split()) or tr("all hardware"), _rows_naming(typed) or _rows_for_series(typed)
+        subject = " ".join(typed.split()) or tr("all hardware")
+        found = _rows_naming(typed) or _rows_for_series(typed)
         note = "" if found else _near_matches(typed)
     numbers = tuple(number for number, row in enumerate(rows("paddle")) if row in found and row["product"] in products)
     return PaddleSupport(subject, products, numbers, note)
@@ -147,7 +155,9 @@ def _rows_for_series(typed: str) -> list[Row]:
 
 
 def is_another_vendors(typed: str) -> bool:
-    found = _rows_naming(typed) or _rows_for_series(typed) if _words(typed) else []
+    if not _words(typed):
+        return False
+    found = _rows_naming(typed) or _rows_for_series(typed)
     return bool(found) and all(row["vendor"] != "NVIDIA" for row in found)
 
 
@@ -156,5 +166,5 @@ def _near_matches(typed: str) -> str:
     near = [names[name] for name in difflib.get_close_matches(squash(typed), names, cutoff=0.75)]
     numbers = {word for word in _words(typed) if word.isdigit() and len(word) > 1}  # "910B" is near "Ascend 910"
     near += [row["chip"] for row in rows("paddle") if numbers & set(_words(row["chip"]))]
-    near = list(dict.fromkeys(near))[:5]
+    near = list(dict.fromkeys(near))[:MAX_NEAR_MATCHES]
     return joined([tr("No row names that."), tr("Near matches: {names}.", names=commas(near)) if near else ""])

@@ -11,6 +11,7 @@ from gpucourse.hardware.tables import rows
 from gpucourse.text.language import joined, later, tr
 from gpucourse.text.spelling import choose, commas, listed, squash
 
+MAX_TERM_LENGTH = 200
 MODELS = ("CUDA", "HIP", "OpenCL", "SYCL", "Triton", "OpenACC", "MUSA", "Ascend")
 MODEL_ALIASES = {
     "numba": "CUDA",
@@ -37,7 +38,7 @@ CHINESE_TERMS = {
 
 
 @dataclass(frozen=True)
-class Term:
+class Concept:
     """`words` has each programming model's word for `concept`. Those of the `unverified` models are approximate."""
 
     concept: str
@@ -49,18 +50,20 @@ class Term:
         return self.words[choose(model, MODELS, tr("programming model"), MODEL_ALIASES)]
 
     def __repr__(self) -> str:
-        mark = f" {tr('[unverified]')}"
-        lines = [f"  {model:9}{word}{mark * (model in self.unverified)}" for model, word in self.words.items()]
+        lines = []
+        for model, word in self.words.items():
+            mark = f" {tr('[unverified]')}" if model in self.unverified else ""
+            lines.append(f"  {model:9}{word}{mark}")
         return "\n".join(filter(None, [tr("{subject}:", subject=tr(self.concept)), *lines, self.note]))
 
 
-def translate(term: str) -> Term:
+def translate(term: str) -> Concept:
     """Look up a word of any programming model, and give the words of all.
 
     >>> translate("wavefront").to("SYCL")
     'sub-group'
     """
-    typed = unicodedata.normalize("NFKC", str(term).strip()[:200])
+    typed = unicodedata.normalize("NFKC", str(term).strip()[:MAX_TERM_LENGTH])
     typed = re.sub(r"^cuda\.(?!grid\b)", "", CHINESE_TERMS.get(typed, typed))  # cuda.grid is an index, not the grid
     forms = [(form, row) for row in rows("terms") for form in _forms(row)]
     # Exact spellings first: __global__ marks a kernel, and __global a kind of memory.
@@ -84,9 +87,8 @@ def translate(term: str) -> Term:
     found = matches[0]
     words = {model: found[model.casefold()] for model in MODELS}
     unverified = tuple(model for model in MODELS if model.casefold() in found["unverified"].split())
-    return Term(
-        found["concept"], MappingProxyType(words), unverified, tr(FALSE_FRIEND) * squash(typed).startswith("local")
-    )
+    note = tr(FALSE_FRIEND) if squash(typed).startswith("local") else ""
+    return Concept(found["concept"], MappingProxyType(words), unverified, note)
 
 
 def _forms(row: dict[str, str]) -> list[str]:

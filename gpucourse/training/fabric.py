@@ -25,6 +25,10 @@ class Fabric:
         """Whether so many neighbouring GPUs are all in one server."""
         return self.inside is not None and ranks <= self.per_server
 
+    def link_among(self, ranks: int) -> str:
+        """The resource that their collectives keep busy."""
+        return "inside" if self.is_inside(ranks) else "link"
+
     def require_whole_servers(self, gpus: int, group: int) -> None:
         if self.is_inside(gpus) or self.inside is None:
             return

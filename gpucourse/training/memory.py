@@ -6,8 +6,8 @@ from gpucourse.hardware.tables import rows
 from gpucourse.text.language import later
 from gpucourse.training.models import Model
 
-NUMBER = 2  # bytes of a weight, a gradient or an activation
-OPTIMIZER = 12  # an FP32 copy of the weight, and Adam's two averages
+NUMBER_BYTES = 2  # a weight, a gradient or an activation
+OPTIMIZER_BYTES = 12  # an FP32 copy of the weight, and Adam's two averages
 # Bytes that a layer keeps for each number of a token (Korthikanti and others, 2022, with no stored attention scores).
 # Tensor parallelism divides only the second kind.
 KEPT_WHOLE, KEPT_DIVISIBLE = 10, 24
@@ -30,12 +30,12 @@ def needs(model: Model, split: str, gpus: int, group: int, tokens: float, recomp
     """`tokens` are those that pass through one GPU at a time."""
     held = parameters_held(model, split, gpus, group)
     # A sharded GPU also holds the layer at work, the one that is arriving, and one layer's whole gradient.
-    layer = NUMBER * model.parameters / model.layers if split == "sharded" and gpus > 1 else 0
+    layer = NUMBER_BYTES * model.parameters / model.layers if split == "sharded" and gpus > 1 else 0
     kept = KEPT_WHOLE + KEPT_DIVISIBLE / (group if split == "tensor" else 1)
-    in_all_layers = NUMBER * model.layers + kept if recompute else kept * model.layers
+    in_all_layers = NUMBER_BYTES * model.layers + kept if recompute else kept * model.layers
     return {
-        later("weights"): NUMBER * held + 2 * layer,
-        later("gradients"): NUMBER * held + layer,
-        later("optimizer"): OPTIMIZER * held,
+        later("weights"): NUMBER_BYTES * held + 2 * layer,
+        later("gradients"): NUMBER_BYTES * held + layer,
+        later("optimizer"): OPTIMIZER_BYTES * held,
         later("activations"): tokens * model.width * in_all_layers,
     }

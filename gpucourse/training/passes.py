@@ -5,33 +5,35 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Span(NamedTuple):
-    """`lane` is "gpu", "link" or "inside". `kind` is a pass, "update", "earlier" or a collective operator."""
+class Activity(NamedTuple):
+    """`resource` is "gpu", "link" or "inside". `kind` is a pass, "update", "earlier" or a collective operator."""
 
-    lane: str
+    resource: str
     kind: str
     start: float
     end: float
 
 
 class Work(NamedTuple):
-    lane: str
+    resource: str
     kind: str
     seconds: float
 
 
-class Lanes:
+class Resources:
+    """The GPU and its links, with the time at which each is next free."""
+
     def __init__(self) -> None:
-        self.spans: list[Span] = []
+        self.spans: list[Activity] = []
         self.free: dict[str, float] = defaultdict(float)
 
     def run(self, work: Work, ready: float = 0.0) -> float:
-        """Queue the work on its lane, and return when it ends."""
+        """Queue the work on its resource, and return when it ends."""
         if not work.seconds:
             return ready
-        start = max(ready, self.free[work.lane])
-        self.free[work.lane] = start + work.seconds
-        self.spans.append(Span(work.lane, work.kind, start, start + work.seconds))
+        start = max(ready, self.free[work.resource])
+        self.free[work.resource] = start + work.seconds
+        self.spans.append(Activity(work.resource, work.kind, start, start + work.seconds))
         return start + work.seconds
 
     @property
@@ -49,15 +51,15 @@ class ShardedPasses:
     gather: Work
     scatter: Work
 
-    def run(self, lanes: Lanes, is_last: bool) -> None:
+    def run(self, resources: Resources, is_last: bool) -> None:
         order = [self.forward] * self.layers + [self.backward] * self.layers
-        arrived = lanes.run(self.gather, lanes.end)
+        arrived = resources.run(self.gather, resources.end)
         for number, work in enumerate(order, 1):
-            done = lanes.run(work, arrived)
+            done = resources.run(work, arrived)
             if number < len(order):
-                arrived = lanes.run(self.gather, done - work.seconds)
+                arrived = resources.run(self.gather, done - work.seconds)
             if work is self.backward:  # no GPU has room to keep whole gradients for the last micro-batch
-                lanes.run(self.scatter, done)
+                resources.run(self.scatter, done)
 
 
 @dataclass(frozen=True)
@@ -73,14 +75,17 @@ class BucketedPasses:
     bucket: Work
     buckets: int
 
-    def run(self, lanes: Lanes, is_last: bool) -> None:
-        halves, now, sent = 2 * self.layers, lanes.end, 0
+    def run(self, resources: Resources, is_last: bool) -> None:
+        halves = 2 * self.layers
+        now = resources.end
+        sent = 0
         for _ in range(halves):
-            now = lanes.run(self.exchange, lanes.run(self.forward, now))
+            now = resources.run(self.exchange, resources.run(self.forward, now))
         for half in range(1, halves + 1):
-            now = lanes.run(self.backward, now)
+            now = resources.run(self.backward, now)
             while is_last and (sent + 1) * halves <= half * self.buckets:
                 sent += 1
-                lanes.run(self.bucket, now - (half - sent * halves / self.buckets) * self.backward.seconds)
+                halves_since_full = half - sent * halves / self.buckets  # a bucket may fill in the middle of a half
+                resources.run(self.bucket, now - halves_since_full * self.backward.seconds)
             for _ in range(self.backward_exchanges):
-                now = lanes.run(self.exchange, now)
+                now = resources.run(self.exchange, now)

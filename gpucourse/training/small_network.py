@@ -147,10 +147,14 @@ def _by_shards(network: SmallNetwork, x: Array, y: Array, ranks: int, algorithm:
 
 
 def _by_tensors(network: SmallNetwork, x: Array, y: Array, ranks: int, algorithm: str) -> Array:
-    parts = list(map(SmallNetwork, np.array_split(network.first, ranks, 2), np.array_split(network.second, ranks, 1)))
+    """Each rank has some of the hidden units, so the ranks' outputs add up to the network's."""
+    firsts = np.array_split(network.first, ranks, axis=2)
+    seconds = np.array_split(network.second, ranks, axis=1)
+    parts = list(map(SmallNetwork, firsts, seconds))
     outputs = _collective("allreduce", algorithm, [part._forward(x) for part in parts])
     found = [part._backward(x, out.reshape(y.shape) - y) for part, out in zip(parts, outputs, strict=True)]
-    return _flat(np.concatenate([own[0] for own in found], 2), np.concatenate([own[1] for own in found], 1))
+    of_first, of_second = zip(*found, strict=True)
+    return _flat(np.concatenate(of_first, axis=2), np.concatenate(of_second, axis=1))
 
 
 def _by_experts(network: SmallNetwork, x: Array, y: Array, ranks: int, algorithm: str) -> Array:
@@ -176,5 +180,7 @@ def _by_experts(network: SmallNetwork, x: Array, y: Array, ranks: int, algorithm
         [addressed(out[: len(own_y)] - own_y, own_x) for out, own_x, own_y in zip(outputs, xs, ys, strict=True)]
     )
     found = [part._backward(rows, error) for part, rows, error in zip(parts, arrived, errors, strict=True)]
-    first, second = ([found[rank][which][expert] for expert, rank in enumerate(owners)] for which in (0, 1))
+    of_first, of_second = zip(*found, strict=True)
+    first = [of_first[rank][expert] for expert, rank in enumerate(owners)]
+    second = [of_second[rank][expert] for expert, rank in enumerate(owners)]
     return _flat(np.array(first), np.array(second))

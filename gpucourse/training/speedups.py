@@ -34,8 +34,8 @@ class Scaling:
     def __repr__(self) -> str:
         lines = [tr("Modelled speed-up, on {link}", link=self.link)]
         for gpus, speedup in self.speedups.items():
-            remark = "" if self.steps[gpus].fits else tr("does not fit")
-            lines.append(f"{gpus:>7,} {speedup:>9,.1f}  {remark}".rstrip())
+            note = "" if self.steps[gpus].fits else tr("does not fit")
+            lines.append(f"{gpus:>7,} {speedup:>9,.1f}  {note}".rstrip())
         return "\n".join(lines)
 
 

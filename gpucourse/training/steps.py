@@ -12,13 +12,15 @@ from gpucourse.text.language import joined, tr, tr_count
 from gpucourse.text.spelling import amount, whole_number
 from gpucourse.training import memory
 from gpucourse.training.fabric import Fabric
-from gpucourse.training.memory import NUMBER, OPTIMIZER
+from gpucourse.training.memory import NUMBER_BYTES, OPTIMIZER_BYTES
 from gpucourse.training.models import Model
-from gpucourse.training.passes import BucketedPasses, Lanes, ShardedPasses, Span, Work
+from gpucourse.training.passes import Activity, BucketedPasses, Resources, ShardedPasses, Work
 from gpucourse.training.splits import TITLES, split_name
 
 MAX_BUCKETS = 10_000
-UPDATE_BYTES = 2 * OPTIMIZER + 2 * NUMBER  # the state is read and written, a gradient read, and a weight written
+UPDATE_BYTES = (
+    2 * OPTIMIZER_BYTES + 2 * NUMBER_BYTES
+)  # the state is read and written, a gradient read, and a weight written
 
 
 class BatchTooSmall(ValueError):
@@ -44,7 +46,7 @@ class TrainingStep:
     communication_seconds: float
     memory: Mapping[str, float]
     capacity: float | None
-    spans: tuple[Span, ...]
+    spans: tuple[Activity, ...]
 
     @property
     def waiting_seconds(self) -> float:
@@ -81,8 +83,8 @@ class TrainingStep:
         return tr("It does not fit: each GPU needs {needed:,.1f} GB, and has {has:g} GB.", **fields)
 
     def __repr__(self) -> str:
-        parts = tr("It works in {n:,} micro-batches.", n=self.micro_batches) if self.micro_batches > 1 else ""
-        return f"{tr('{title} (modelled)', title=self.title)}\n{joined([self.memory_note, parts])}"
+        batching = tr("It works in {n:,} micro-batches.", n=self.micro_batches) if self.micro_batches > 1 else ""
+        return f"{tr('{title} (modelled)', title=self.title)}\n{joined([self.memory_note, batching])}"
 
 
 def training_step(
@@ -120,7 +122,9 @@ def training_step(
         raise TypeError(tr("Give the model's size first, such as Model(7e9, layers=32, width=4096)."))
     if not 0 < amount(efficiency, "efficiency") <= 1:
         raise ValueError(tr("efficiency is a share of the peak: more than 0, and at most 1."))
-    card, split, gpus = hardware.gpu(gpu), split_name(split), whole_number(gpus, "gpus", 1, MAX_RANKS)
+    card = hardware.gpu(gpu)
+    split = split_name(split)
+    gpus = whole_number(gpus, "gpus", 1, MAX_RANKS)
     tokens = whole_number(tokens if amount(tokens, "tokens") % 1 else int(tokens), "tokens", 1)  # 2e6 is whole
     group = _group(model, split, gpus, group)
     fabric = Fabric(
@@ -139,53 +143,61 @@ def training_step(
             )
         )
 
-    def needs(parts: int) -> dict[str, float]:
-        return memory.needs(model, split, gpus, group, own_tokens / parts, recompute)
+    def needs(micro_batches: int) -> dict[str, float]:
+        return memory.needs(model, split, gpus, group, own_tokens / micro_batches, recompute)
 
     capacity, sequences = memory.capacity(card), int(own_tokens // model.sequence)
     if micro_batches is None:
-        whole = needs(1)
-        room = (capacity or math.inf) - (sum(whole.values()) - whole["activations"])
-        micro_batches = min(sequences, max(1, math.ceil(whole["activations"] / room))) if room > 0 else sequences
-    parts = whole_number(micro_batches, "micro_batches", 1, sequences)
+        micro_batches = _fewest_micro_batches(needs(1), capacity, sequences)
+    micro_batches = whole_number(micro_batches, "micro_batches", 1, sequences)
 
     peak = tensor_rates(card).get("FP16", card.device.fp32_gflops * 1e9)
-    forward = model.forward_flops * tokens / gpus / parts / (efficiency * peak)
+    forward = model.forward_flops * tokens / gpus / micro_batches / (efficiency * peak)
     if split == "sharded" and buckets is not None:
         raise ValueError(tr("A sharded step sends each layer by itself. Leave buckets out."))
     buckets = whole_number(model.layers if buckets is None else buckets, "buckets", 1, MAX_BUCKETS)
     passes = (
         _sharded(model, fabric, gpus, forward, recompute)
         if split == "sharded"
-        else _bucketed(model, fabric, gpus, forward, recompute, split, group, own_tokens / parts, buckets)
+        else _bucketed(model, fabric, gpus, forward, recompute, split, group, own_tokens / micro_batches, buckets)
     )
-    earlier, lanes = Lanes(), Lanes()
+    earlier, resources = Resources(), Resources()
     passes.run(earlier, is_last=False)
-    lanes.run(Work("gpu", "earlier", (parts - 1) * earlier.end))  # they are all alike, so one stands for the rest
-    passes.run(lanes, is_last=True)
+    resources.run(
+        Work("gpu", "earlier", (micro_batches - 1) * earlier.end)
+    )  # they are all alike, so one stands for the rest
+    passes.run(resources, is_last=True)
     update = UPDATE_BYTES * memory.parameters_held(model, split, gpus, group) / (card.device.bandwidth_gb_s * 1e9)
-    lanes.run(Work("gpu", "update", update), lanes.end)
+    resources.run(Work("gpu", "update", update), resources.end)
     return TrainingStep(
         split=split,
         gpu=card.device.name,
         gpus=gpus,
         tokens=tokens,
-        micro_batches=parts,
-        seconds=lanes.end,
-        compute_seconds=parts * forward * (4 if recompute else 3) + update,
-        communication_seconds=(parts - 1) * _on_links(earlier) + _on_links(lanes),
-        memory=needs(parts),
+        micro_batches=micro_batches,
+        seconds=resources.end,
+        compute_seconds=micro_batches * forward * (4 if recompute else 3) + update,
+        communication_seconds=(micro_batches - 1) * _on_links(earlier) + _on_links(resources),
+        memory=needs(micro_batches),
         capacity=capacity,
-        spans=tuple(lanes.spans),
+        spans=tuple(resources.spans),
     )
+
+
+def _fewest_micro_batches(needs: Mapping[str, float], capacity: float | None, sequences: int) -> int:
+    """Only the activations shrink with the micro-batch, and it cannot be less than one sequence."""
+    room = (capacity or math.inf) - (sum(needs.values()) - needs["activations"])
+    if room <= 0:
+        return sequences
+    return min(sequences, max(1, math.ceil(needs["activations"] / room)))
 
 
 def _link(given: str | Link) -> Link:
     return given if isinstance(given, Link) else Link.named(given)
 
 
-def _on_links(lanes: Lanes) -> float:
-    return sum(span.end - span.start for span in lanes.spans if span.lane != "gpu")
+def _on_links(resources: Resources) -> float:
+    return sum(span.end - span.start for span in resources.spans if span.resource != "gpu")
 
 
 def _group(model: Model, split: str, gpus: int, asked: int | None) -> int:
@@ -205,12 +217,13 @@ def _group(model: Model, split: str, gpus: int, asked: int | None) -> int:
 
 
 def _sharded(model: Model, fabric: Fabric, gpus: int, forward: float, recompute: bool) -> ShardedPasses:
-    lane, size = "inside" if fabric.is_inside(gpus) else "link", NUMBER * model.parameters / model.layers
+    resource = fabric.link_among(gpus)
+    size = NUMBER_BYTES * model.parameters / model.layers
     return ShardedPasses(
         model.layers,
         *_computations(forward / model.layers, recompute),
-        gather=Work(lane, "allgather", fabric.seconds("allgather", size, gpus)),
-        scatter=Work(lane, "reducescatter", fabric.seconds("reducescatter", size, gpus)),
+        gather=Work(resource, "allgather", fabric.seconds("allgather", size, gpus)),
+        scatter=Work(resource, "reducescatter", fabric.seconds("reducescatter", size, gpus)),
     )
 
 
@@ -226,19 +239,19 @@ def _bucketed(
     buckets: int,
 ) -> BucketedPasses:
     operator, copies = ("alltoall", model.active_experts) if split == "expert" else ("allreduce", 1)
-    exchange = fabric.seconds(operator, NUMBER * tokens * model.width * copies, group)
+    exchange = fabric.seconds(operator, NUMBER_BYTES * tokens * model.width * copies, group)
     # A parameter's gradient is added up among the GPUs that hold that parameter.
     on_every_gpu = model.attention_parameters if split == "expert" and group > 1 else 0
-    bucket = fabric.seconds("allreduce", NUMBER * on_every_gpu / buckets, gpus)
+    bucket = fabric.seconds("allreduce", NUMBER_BYTES * on_every_gpu / buckets, gpus)
     bucket += fabric.seconds(
-        "allreduce", NUMBER * (model.parameters - on_every_gpu) / group / buckets, gpus // group, stride=group
+        "allreduce", NUMBER_BYTES * (model.parameters - on_every_gpu) / group / buckets, gpus // group, stride=group
     )
     return BucketedPasses(
         model.layers,
         *_computations(forward / model.layers / 2, recompute),
-        exchange=Work("inside" if fabric.is_inside(group) else "link", operator, exchange),
+        exchange=Work(fabric.link_among(group), operator, exchange),
         backward_exchanges=2 if recompute else 1,
-        bucket=Work("inside" if fabric.is_inside(gpus) else "link", "allreduce", bucket),
+        bucket=Work(fabric.link_among(gpus), "allreduce", bucket),
         buckets=buckets,
     )
 

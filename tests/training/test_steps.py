@@ -66,15 +66,15 @@ def test_servers_cost_what_the_whole_schedule_does():
     assert mixed.communication_seconds == approx(
         40 * cost("allreduce", 8, 2 * 4000 * 2000, FAST) + cost("allreduce", 4, 2e9 / 8)
     )
-    assert {span.lane for span in mixed.spans} == {"gpu", "inside", "link"}
+    assert {span.resource for span in mixed.spans} == {"gpu", "inside", "link"}
 
 
 @pytest.mark.parametrize("split", SPLITS)
 @pytest.mark.parametrize("micro_batches", [1, 2])
-def test_a_lane_does_one_thing_at_a_time_and_free_links_cost_nothing(split, micro_batches):
+def test_a_resource_does_one_thing_at_a_time_and_free_links_cost_nothing(split, micro_batches):
     found = step(MIXTURE, split=split, micro_batches=micro_batches)
-    for lane in ("gpu", "link"):
-        assert all(a.end <= b.start for a, b in pairwise(span for span in found.spans if span.lane == lane))
+    for resource in ("gpu", "link"):
+        assert all(a.end <= b.start for a, b in pairwise(span for span in found.spans if span.resource == resource))
     assert 0 < found.waiting_seconds <= found.communication_seconds * 1.000001
     free = step(MIXTURE, FREE, split=split, micro_batches=micro_batches)
     assert free.seconds == approx(found.compute_seconds)

@@ -12,7 +12,7 @@ from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.schedule_judge import Trial
 from gpucourse.exercises.setting import function_exercise, schedule_exercise
 from gpucourse.text.language import tr
-from gpucourse.training.passes import Lanes, Work
+from gpucourse.training.passes import Resources, Work
 
 
 def backward_passes(rng: Generator) -> Iterator[tuple[tuple[list[int], list[int]], float]]:
@@ -25,10 +25,10 @@ def backward_passes(rng: Generator) -> Iterator[tuple[tuple[list[int], list[int]
         ([7], [3]),
         mixed,
     ]:
-        lanes = Lanes()
+        resources = Resources()
         for computing, sending in zip(compute, send, strict=True):
-            lanes.run(Work("link", "allreduce", sending), lanes.run(Work("gpu", "backward", computing)))
-        yield (compute, send), lanes.end
+            resources.run(Work("link", "allreduce", sending), resources.run(Work("gpu", "backward", computing)))
+        yield (compute, send), resources.end
 
 
 def layers_to_cut(rng: Generator) -> Iterator[tuple[tuple[Any, ...], Any]]:

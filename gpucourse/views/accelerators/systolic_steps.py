@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucourse.accelerators.operands import Array
-from gpucourse.accelerators.systolic_arrays import NOTHING, Moment, SystolicRun
+from gpucourse.accelerators.systolic_arrays import NOTHING, CycleState, SystolicRun
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, heading
@@ -88,7 +88,7 @@ def _wires(size: int, pitch: int) -> list[Shape]:
     return shapes
 
 
-def _cells(run: SystolicRun, moment: Moment, pitch: int, has_numbers: bool) -> list[Shape]:
+def _cells(run: SystolicRun, moment: CycleState, pitch: int, has_numbers: bool) -> list[Shape]:
     cells = moment.cells
     side = pitch - (12 if has_numbers else 1)
     shapes: list[Shape] = []
@@ -113,7 +113,7 @@ def _cells(run: SystolicRun, moment: Moment, pitch: int, has_numbers: bool) -> l
     return shapes
 
 
-def _queue(run: SystolicRun, moment: Moment, pitch: int) -> list[Shape]:
+def _queue(run: SystolicRun, moment: CycleState, pitch: int) -> list[Shape]:
     shapes: list[Shape] = []
     for row, slot in np.ndindex(min(run.size, run.x.shape[1] - moment.top), QUEUE):
         x_row = max(moment.tick, -1) + 1 + slot - row

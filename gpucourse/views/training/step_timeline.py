@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gpucourse.text.language import joined, later, tr
 from gpucourse.training import TrainingStep
-from gpucourse.training.passes import Span
+from gpucourse.training.passes import Activity
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, heading, legend, swatch
 from gpucourse.views.canvas.style import (
     BLUE,
@@ -26,7 +26,7 @@ from gpucourse.views.canvas.style import (
 
 LEFT, RIGHT, TOP, ROW = 96, WIDTH - MARGIN - 30, 36, 28
 NARROWEST = 3  # pixels: below this, a box has no room for an edge
-LANES = {"gpu": later("GPU"), "inside": later("server's link"), "link": later("link")}
+RESOURCES = {"gpu": later("GPU"), "inside": later("server's link"), "link": later("link")}
 KINDS = {
     "earlier": (RULE, later("earlier micro-batches")),
     "forward": (SKY, later("forward pass")),
@@ -43,11 +43,11 @@ def common_options(steps: Sequence[TrainingStep]) -> dict[str, Sequence[Training
     return {"scale_with": steps}
 
 
-def _merged(spans: Sequence[Span], scale: float) -> list[Span]:
+def _merged(spans: Sequence[Activity], scale: float) -> list[Activity]:
     """Touching spans of one kind become one, if they are too narrow to tell apart or are the GPU's."""
-    merged: list[Span] = []
+    merged: list[Activity] = []
     for span in spans:
-        is_plain = span.lane == "gpu" or (span.end - span.start) * scale < NARROWEST
+        is_plain = span.resource == "gpu" or (span.end - span.start) * scale < NARROWEST
         if is_plain and merged and merged[-1].kind == span.kind and (span.start - merged[-1].end) * scale < 0.01:
             merged[-1] = merged[-1]._replace(end=span.end)
         else:
@@ -58,17 +58,20 @@ def _merged(spans: Sequence[Span], scale: float) -> list[Span]:
 def scene(step: TrainingStep, scale_with: Sequence[TrainingStep] = ()) -> Scene:
     longest = max(other.seconds for other in [step, *scale_with])
     scale = (RIGHT - LEFT) / longest
-    lanes = [lane for lane in LANES if any(span.lane == lane for span in step.spans)]
+    resources = [resource for resource in RESOURCES if any(span.resource == resource for span in step.spans)]
     shapes: list[Shape] = [heading(step.title)]
-    for row, lane in enumerate(lanes):
+    for row, resource in enumerate(resources):
         y = TOP + row * ROW
-        shapes += [Text(LEFT - 8, y + 12, tr(LANES[lane]), 11, "end"), Box(LEFT, y, step.seconds * scale, 24, FAINT)]
-        for span in _merged([span for span in step.spans if span.lane == lane], scale):
+        shapes += [
+            Text(LEFT - 8, y + 12, tr(RESOURCES[resource]), 11, "end"),
+            Box(LEFT, y, step.seconds * scale, 24, FAINT),
+        ]
+        for span in _merged([span for span in step.spans if span.resource == resource], scale):
             width = (span.end - span.start) * scale
             color, _ = KINDS[span.kind]
-            edge = WHITE if width >= NARROWEST and lane != "gpu" else ""
+            edge = WHITE if width >= NARROWEST and resource != "gpu" else ""
             shapes.append(Box(LEFT + span.start * scale, y, width, 24, color, edge, thickness=0.6))
-    bottom = TOP + len(lanes) * ROW
+    bottom = TOP + len(resources) * ROW
     for ms in map(float, MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, longest * 1e3)):
         if 0 <= ms <= longest * 1e3:
             x = LEFT + ms / 1e3 * scale
