@@ -24,9 +24,9 @@ from gpucourse.simt.numerics import one_by_one
 Lanewise = Callable[..., Value]
 
 
-class Entry(NamedTuple):
-    function: Lanewise  # its results have yet to be given their types
-    op: Op
+class LibraryFunction(NamedTuple):
+    function: Lanewise
+    kind: Op
     flops: int
 
 
@@ -108,22 +108,28 @@ IN_DOUBLE: dict[str, Lanewise] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "fdivide": np.divide,
 }
-_EXACT: dict[str, Entry] = {
-    **{name: Entry(getattr(np, name), Op.CONVERSION, 1) for name in ["ceil", "floor", "trunc", "rint", "modf"]},
-    **{name: Entry(np.rint, Op.CONVERSION, 1) for name in ["nearbyint", "llrint"]},
-    **{name: Entry(_round_away, Op.CONVERSION, 1) for name in ["round", "llround"]},
-    **{name: Entry(getattr(np, name), Op.BITWISE, 0) for name in ["fabs", "copysign", "signbit", "isnan", "isinf"]},
-    **{name: Entry(np.isfinite, Op.BITWISE, 0) for name in ["isfinite", "finite"]},
-    **{name: Entry(getattr(np, name), Op.SELECTION, 0) for name in ["fmax", "fmin"]},
-    **{name: Entry(getattr(np, name), Op.MATH, 0) for name in ["frexp", "nextafter"]},
-    **{name: Entry(np.ldexp, Op.MATH, 1) for name in ["ldexp", "scalbn"]},
-    "fdim": Entry(lambda x, y: np.maximum(x - y, 0), Op.ADD_LIKE, 1),
-    "fma": Entry(numerics.fused_multiply_add, Op.FMA_LIKE, 2),
-    "fmod": Entry(np.fmod, Op.MATH, 1),
-    "ilogb": Entry(lambda x: np.where(np.isnan(x), -np.inf, _logb(x)), Op.MATH, 0),
-    "logb": Entry(_logb, Op.MATH, 0),
-    "saturate": Entry(lambda x: np.fmin(np.fmax(x, 0), 1), Op.SELECTION, 0),
-    "sqrt": Entry(np.sqrt, Op.SQRT_LIKE, 1),
+_EXACT: dict[str, LibraryFunction] = {
+    **{
+        name: LibraryFunction(getattr(np, name), Op.CONVERSION, 1)
+        for name in ["ceil", "floor", "trunc", "rint", "modf"]
+    },
+    **{name: LibraryFunction(np.rint, Op.CONVERSION, 1) for name in ["nearbyint", "llrint"]},
+    **{name: LibraryFunction(_round_away, Op.CONVERSION, 1) for name in ["round", "llround"]},
+    **{
+        name: LibraryFunction(getattr(np, name), Op.BITWISE, 0)
+        for name in ["fabs", "copysign", "signbit", "isnan", "isinf"]
+    },
+    **{name: LibraryFunction(np.isfinite, Op.BITWISE, 0) for name in ["isfinite", "finite"]},
+    **{name: LibraryFunction(getattr(np, name), Op.SELECTION, 0) for name in ["fmax", "fmin"]},
+    **{name: LibraryFunction(getattr(np, name), Op.MATH, 0) for name in ["frexp", "nextafter"]},
+    **{name: LibraryFunction(np.ldexp, Op.MATH, 1) for name in ["ldexp", "scalbn"]},
+    "fdim": LibraryFunction(lambda x, y: np.maximum(x - y, 0), Op.ADD_LIKE, 1),
+    "fma": LibraryFunction(numerics.fused_multiply_add, Op.FMA_LIKE, 2),
+    "fmod": LibraryFunction(np.fmod, Op.MATH, 1),
+    "ilogb": LibraryFunction(lambda x: np.where(np.isnan(x), -np.inf, _logb(x)), Op.MATH, 0),
+    "logb": LibraryFunction(_logb, Op.MATH, 0),
+    "saturate": LibraryFunction(lambda x: np.fmin(np.fmax(x, 0), 1), Op.SELECTION, 0),
+    "sqrt": LibraryFunction(np.sqrt, Op.SQRT_LIKE, 1),
 }
 
 
@@ -221,24 +227,24 @@ def _in_float64(function: Lanewise) -> Lanewise:
     return lambda *values: function(*(value.astype(np.float64) for value in values))
 
 
-def find(name: str) -> Entry | None:
-    """By its name without `__nv_`."""
+def find(name: str) -> LibraryFunction | None:
+    """By its name without `__nv_`. Its results have yet to be `typed`."""
     if name in _OF_BITS:
-        return Entry(_OF_BITS[name], Op.BITWISE, 0)
+        return LibraryFunction(_OF_BITS[name], Op.BITWISE, 0)
     if found := re.fullmatch(r"(\w+)2(\w+)_r([nzud])", name):
         return (
-            Entry(partial(_conversion, *found.groups()), Op.CONVERSION, 0)
+            LibraryFunction(partial(_conversion, *found.groups()), Op.CONVERSION, 0)
             if {*found.groups()[:2]} <= {*_TYPES}
             else None
         )
     if (found := re.fullmatch(r"[fd](\w+?)f?_r([nzud])", name)) and found[1] in _ROUNDED:
         nearest, excess, op = _ROUNDED[found[1]]
-        return Entry(partial(_directed, nearest, excess, found[2]), op, 1 + (op is Op.FMA_LIKE))
+        return LibraryFunction(partial(_directed, nearest, excess, found[2]), op, 1 + (op is Op.FMA_LIKE))
     plain = name.removeprefix("fast_")
     for stem in (plain, plain.removesuffix("f"), plain.removesuffix("d")):
         if stem in IN_DOUBLE:
             is_fast = plain != name or name == "rsqrtf"
-            return Entry(_in_float64(IN_DOUBLE[stem]), Op.FAST_MATH if is_fast else Op.MATH, 1)
+            return LibraryFunction(_in_float64(IN_DOUBLE[stem]), Op.FAST_MATH if is_fast else Op.MATH, 1)
         if stem in _EXACT:
             return _EXACT[stem]
     return None

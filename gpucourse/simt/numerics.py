@@ -8,19 +8,13 @@ import numpy as np
 from gpucourse.simt.ir.types import Value
 
 
-def converter(source: np.dtype[Any], target: np.dtype[Any]) -> Callable[[Value], Value]:
-    """The type itself converts both arrays and numbers, and is the quickest way."""
-    is_plain = source.kind in "iub" or source.kind == target.kind == "f"
-    return target.type if is_plain else lambda value: convert(value, target)
-
-
 def convert(value: Value, dtype: np.dtype[Any]) -> Value:
     if value.dtype.kind == "f" and dtype.kind in "iu":
-        return _truncate(value, dtype)
+        return truncate(value, dtype)
     return value.astype(dtype)
 
 
-def _truncate(value: Value, dtype: np.dtype[Any]) -> Value:
+def truncate(value: Value, dtype: np.dtype[Any]) -> Value:
     """A GPU clamps a float to the integer's range, and turns NaN into 0. Its narrowest conversion has 16 bits."""
     wide = np.dtype(f"{dtype.kind}{max(dtype.itemsize, 2)}")
     limits = np.iinfo(wide)

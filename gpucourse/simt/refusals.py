@@ -250,6 +250,14 @@ class Refusal(Refusals):
         "Pass a global array as scratch space.",
     )
     NOT_A_CONSTANT_ARRAY = "cuda.const.array_like needs a NumPy array from outside the kernel.", "Name a global one."
+    TILE_STRIDE = (
+        "A fragment's rows are {bytes} bytes apart, and that must be a multiple of 16.",
+        "Pad each row by 8 halves or 4 floats, not by 1.",
+    )
+    LANES_DISAGREE = (
+        "All 32 lanes of a warp must make this WMMA call together, with the same pointer and stride.",
+        "Choose the tile from the warp's number, such as threadIdx.x / 32, and launch whole warps.",
+    )
     BAD_RESHAPE = (
         "`{text}` needs an array with no gaps, and a new shape of as many bytes.",
         "Index the array that you have.",

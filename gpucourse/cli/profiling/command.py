@@ -29,7 +29,7 @@ FAULTS = {
     fault.code
     for fault in (
         *(Refusal.ENDLESS_LOOP, Refusal.DEADLOCK, Refusal.LOOP_TOO_LONG, Refusal.RECURSION_TOO_DEEP),
-        *(CppRefusal.STEP_NEVER_ARRIVES, CppRefusal.TILE_STRIDE, CppRefusal.LANES_DISAGREE),
+        *(CppRefusal.STEP_NEVER_ARRIVES, Refusal.TILE_STRIDE, Refusal.LANES_DISAGREE),
         *(Remark.RAISED, Remark.RAISED_IN_HEADER),
     )
 }

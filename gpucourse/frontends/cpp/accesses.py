@@ -1,8 +1,6 @@
 """Loads, stores and atomics. An object moves in pieces as wide as its alignment allows, so a float4 is one access."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,8 +12,8 @@ from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.accesses import Access, Follow
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Constant, Expression, Pack, Part
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import Scalar, Value
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.types import Scalar
 from gpucourse.text.language import tr
 
 CARRIERS = {size: Scalar(np.dtype(f"u{size}" if size <= 8 else "c16")) for size in (1, 2, 4, 8, 16)}
@@ -38,29 +36,30 @@ def address_of(t: Translator, pointer: Pointer, size: int, alignment: int = 0) -
 
 def access(
     t: Translator,
-    op: Op,
+    opcode: Opcode,
     pointer: Pointer,
     kind: Scalar,
     values: Sequence[Expression] = (),
     address: Expression | None = None,
-    update: Callable[..., Value] | None = None,
 ) -> Access:
     region, name = region_of(pointer), name_of(pointer)
     t.accessed.setdefault(region, set()).add(kind.dtype.itemsize)
-    if op is not Op.LOAD:
+    if opcode is not Opcode.LOAD:
         if region.space == "constant":
             raise CppRefusal.WRITES_A_CONSTANT(t.line, name=name)
         t.written |= region.roots
     address = address or address_of(t, pointer, kind.dtype.itemsize)
-    return Access(op, address, list(values), kind.dtype, region, name, t.line, f"{name}[...]", update)
+    return Access(opcode, address, list(values), kind.dtype, region, name, t.line, f"{name}[...]")
 
 
 def read(t: Translator, pointer: Pointer, layout: Layout, alignment: int) -> list[Expression]:
     values: list[Expression] = []
     for start, carrier, parts in _pieces(pointer, layout, alignment):
-        piece = t.hold(access(t, Op.LOAD, moved(t, pointer, number(start)), carrier))
+        piece = t.hold(access(t, Opcode.LOAD, moved(t, pointer, number(start)), carrier))
         for at, kind in parts:
-            values.append(piece if kind == carrier else Part(piece, f"at {at}", partial(_take, at, kind.dtype), kind))
+            values.append(
+                piece if kind == carrier else Part(piece, f"at {at}", Opcode.EXTRACT_BYTES, kind, at, kind.dtype)
+            )
     return values
 
 
@@ -74,9 +73,9 @@ def write(t: Translator, pointer: Pointer, layout: Layout, alignment: int, value
         piece = (
             own[0]
             if own[0].type == carrier
-            else Part(Pack(own), "joined", partial(_join, parts, carrier.dtype), carrier)
+            else Part(Pack(own), "joined", Opcode.JOIN_BYTES, carrier, parts, carrier.dtype)
         )
-        t.emit(access(t, Op.STORE, moved(t, pointer, number(start)), carrier, [piece]))
+        t.emit(access(t, Opcode.STORE, moved(t, pointer, number(start)), carrier, [piece]))
 
 
 def recut(values: Sequence[Expression], layout: Layout, wanted: Layout) -> list[Expression]:
@@ -88,10 +87,10 @@ def recut(values: Sequence[Expression], layout: Layout, wanted: Layout) -> list[
         stop = start + kind.dtype.itemsize
         own = [k for k, (at, old) in enumerate(layout) if at < stop and start < at + old.dtype.itemsize]
         if len(own) == 1 and (old := layout[own[0]])[1].dtype.itemsize >= kind.dtype.itemsize:
-            found.append(Part(values[own[0]], f"at {start}", partial(_take, start - old[0], kind.dtype), kind))
+            found.append(Part(values[own[0]], f"at {start}", Opcode.EXTRACT_BYTES, kind, start - old[0], kind.dtype))
         else:
             parts = [(layout[k][0] - start, layout[k][1]) for k in own]
-            joined = Part(Pack([values[k] for k in own]), "joined", partial(_join, parts, kind.dtype), kind)
+            joined = Part(Pack([values[k] for k in own]), "joined", Opcode.JOIN_BYTES, kind, parts, kind.dtype)
             found.append(joined if own else number(0, kind))
     return found
 
@@ -107,17 +106,6 @@ def _pieces(pointer: Pointer, layout: Layout, alignment: int) -> list[tuple[int,
         (start + parts[0][0], parts[0][1], [(0, parts[0][1])]) if len(parts) == 1 else (start, CARRIERS[width], parts)
         for start, parts in groups.items()
     ]
-
-
-def _take(at: int, dtype: np.dtype[Any], piece: Value) -> Value:
-    return np.asarray(piece)[..., None].view(dtype)[..., at // dtype.itemsize].copy()[()]
-
-
-def _join(parts: Layout, dtype: np.dtype[Any], values: tuple[Value, ...]) -> Value:
-    piece = np.zeros((*np.broadcast_shapes(*(value.shape for value in values)), 1), dtype)
-    for (at, kind), value in zip(parts, values, strict=True):
-        piece.view(kind.dtype)[..., at // kind.dtype.itemsize] = value
-    return piece[..., 0][()]
 
 
 def _fill(t: Translator, pointer: Pointer, layout: Layout, values: Sequence[Expression]) -> None:

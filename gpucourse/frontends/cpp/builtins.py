@@ -1,12 +1,10 @@
 """The functions that the prelude declares and does not define: math, memory, printf and assert."""
 
-import operator
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from gpucourse.frontends.cpp import accesses, places
-from gpucourse.frontends.cpp.arithmetic import bits_as, compute, kind_of, number
+from gpucourse.frontends.cpp.arithmetic import bits_as, folded, kind_of, number
 from gpucourse.frontends.cpp.c_types import VOID, CType
 from gpucourse.frontends.cpp.fragments import FRAGMENT_CALLS
 from gpucourse.frontends.cpp.items import InMemory, Item
@@ -15,16 +13,13 @@ from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.frontends.cpp.warp_calls import WARP_CALLS
-from gpucourse.simt import libdevice, numerics
-from gpucourse.simt.errors import Line
+from gpucourse.simt import libdevice
 from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Intrinsic, Part
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.statements import Abort
-from gpucourse.simt.ir.types import BOOL, FLOAT32, INT32, NONE, Tuple, Value
-from gpucourse.simt.lanes import Lanes
-from gpucourse.simt.machine import threads
-from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.statements import Abort, Phrase
+from gpucourse.simt.ir.types import BOOL, FLOAT32, INT32, NONE, Tuple
+from gpucourse.simt.semantics.libraries import library_call
 from gpucourse.text.language import later, tr
 
 OTHER_NAMES = {"lrint": "llrint", "lround": "llround", "labs": "abs", "umin": "min", "umax": "max"}
@@ -61,16 +56,16 @@ def _math(t: Translator, function: Node, result: CType, given: list[Item]) -> It
         inputs = [as_number(t, value, result.scalar) for value in inputs]
         name = name if kind_of(inputs[0]).is_integer else f"f{name}"
     is_fast = name.startswith("__") and name[2:].removesuffix("f") in libdevice.IN_DOUBLE
-    entry = libdevice.find(f"fast_{name[2:]}" if is_fast else name.removeprefix("__"))
-    if entry is None or not inputs:
+    library_name = f"fast_{name[2:]}" if is_fast else name.removeprefix("__")
+    if libdevice.find(library_name) is None or not inputs:
         raise t.not_run(f"`{function.name}`")
-    op = Op.SELECTION if name in ("min", "max") else entry.op
     kinds = [own.scalar for own in (result, *(output.type for output in outputs)) if own.scalar]
-    typed = libdevice.typed(entry.function, tuple(kind.dtype for kind in kinds))
+    if name in ("min", "max"):
+        return folded(Compute(Opcode.MIN if name == "min" else Opcode.MAX, inputs, kinds[0], t.line))
     if not outputs:
-        return compute(op, name, typed, inputs, kinds[0], t.line, entry.flops)
-    both = t.hold(Compute(op, name, typed, inputs, Tuple(tuple(kinds)), t.line, entry.flops))
-    parts = [Part(both, str(at), operator.itemgetter(at), kind) for at, kind in enumerate(kinds)]
+        return folded(library_call(Opcode.CALL_LIBDEVICE, library_name, inputs, kinds[0], t.line))
+    both = t.hold(library_call(Opcode.CALL_LIBDEVICE, library_name, inputs, Tuple(tuple(kinds)), t.line))
+    parts = [Part(both, str(index), Opcode.TUPLE_ITEM, kind, index) for index, kind in enumerate(kinds)]
     for output, part in zip(outputs, parts[-len(outputs) :], strict=True):
         places.store(t, output, part)
     return None if result.kind == VOID else parts[0]
@@ -133,27 +128,15 @@ def _printf(t: Translator, result: CType, template: Item, *given: Item) -> Item:
     if len(values) < len(letters) or not all(fits) or "%" in FIELD.sub("", text):
         raise CppRefusal.BAD_FORMAT(t.line)
     python = FIELD.sub(lambda field: "%#x" if field[2] == "p" else f"%{field[1]}{field[2]}", text)
-
-    def format_line(*numbers: Value) -> str:
-        remaining = iter(numbers)
-        shown: list[Value] = [v.decode(errors="replace") if isinstance(v, bytes) else next(remaining) for v in values]
-        signs = ["u" if letter in "ouxXpc" else "i" if letter in "di" else "" for letter in letters]
-        return python % tuple(
-            v.view(f"{sign}{v.itemsize}").item() if sign else v for v, sign in zip(shown, signs, strict=True)
-        )
-
+    texts = tuple(value.decode(errors="replace") if isinstance(value, bytes) else None for value in values)
     columns = [value for value in values if isinstance(value, Expression)]
-    t.emit(Intrinsic(Op.PRINT, "printf", partial(threads.write, format_line), columns, NONE, t.line))
+    t.emit(Intrinsic(Opcode.PRINTF, columns, NONE, t.line, python, "".join(letters), texts))
     return number(len(letters), INT32)
 
 
 def _assert(t: Translator, result: CType, test: Item, text: bytes) -> None:
-    report = partial(_report_failed, text.decode(errors="replace"))
-    t.emit(Abort(as_number(t, test, BOOL), t.line, report))
-
-
-def _report_failed(test: str, batch: Batch, lanes: Lanes, line: Line) -> None:
-    threads.report_abort(AssertionError, tr("assert({test}) failed", test=test), batch, lanes, line)
+    message = Phrase(later("assert({test}) failed"), {"test": text.decode(errors="replace")})
+    t.emit(Abort(as_number(t, test, BOOL), t.line, Opcode.RAISE, AssertionError, message))
 
 
 # What the headers pass to __not_run.
@@ -166,7 +149,7 @@ def _not_run(t: Translator, result: CType, feature: bytes) -> None:
 
 
 def _to_tf32(t: Translator, result: CType, value: Item) -> Item:
-    return compute(Op.CONVERSION, "tf32", numerics.round_to_tf32, [as_number(t, value)], FLOAT32, t.line)
+    return folded(Compute(Opcode.ROUND_TO_TF32, [as_number(t, value)], FLOAT32, t.line))
 
 
 CALLS: dict[str, Callable[..., Item]] = {

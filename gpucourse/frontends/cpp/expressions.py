@@ -12,7 +12,7 @@ from gpucourse.frontends.cpp.places import as_number, as_pointer, choose, conver
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.expressions import Constant, Expression
-from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.statements import Branch, If
 from gpucourse.simt.ir.types import BOOL, INT32
 from gpucourse.text.language import tr
@@ -210,7 +210,7 @@ def _update(
     address = None
     if isinstance(place, InMemory) and kind.scalar:
         address = t.hold(accesses.address_of(t, place.pointer, kind.size))
-        old: Item = t.hold(accesses.access(t, Op.LOAD, place.pointer, kind.scalar, address=address))
+        old: Item = t.hold(accesses.access(t, Opcode.LOAD, place.pointer, kind.scalar, address=address))
     else:
         old = places.pinned(t, load(t, place)) if keep_old else load(t, place)
     if kind.scalar is None:
@@ -223,7 +223,7 @@ def _update(
     if not isinstance(place, InMemory):
         store(t, place, new)
         return old, place
-    t.emit(accesses.access(t, Op.STORE, place.pointer, kind.scalar, [new := t.hold(new)], address))
+    t.emit(accesses.access(t, Opcode.STORE, place.pointer, kind.scalar, [new := t.hold(new)], address))
     return old, new
 
 

@@ -1,26 +1,19 @@
-"""WMMA: load, store and multiply the fragments of a warp. `machine/tensor_cores.py` says which lane holds what."""
+"""WMMA: load, store and multiply the fragments of a warp. `ir/tiles.py` says which lane holds what."""
 
-import operator
 from collections.abc import Callable
-from functools import partial
 
 from gpucourse.frontends.cpp import accesses, places, pointers
-from gpucourse.frontends.cpp.arithmetic import compute, number, operate
+from gpucourse.frontends.cpp.arithmetic import number, operate
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.items import InMemory, Item, Members, Pointer
 from gpucourse.frontends.cpp.places import as_number, as_pointer
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.hardware.tensor_cores import has_tensor_format
-from gpucourse.simt.errors import Line
-from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
-from gpucourse.simt.ir.expressions import Expression, Intrinsic, Part
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import INT32, INT64, NONE, Scalar, Tuple, Value
-from gpucourse.simt.lanes import Lanes
-from gpucourse.simt.machine import tensor_cores, threads
-from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.tensor_cores import Tile
+from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic, Part
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.tiles import Tile
+from gpucourse.simt.ir.types import INT32, INT64, NONE, Scalar, Tuple
 
 TILE_ALIGNMENT = 32
 FORMATS = {"float16": "FP16", "bfloat16": "BF16", "float32": "TF32", "float64": "FP64", "int8": "INT8", "uint8": "INT8"}
@@ -39,37 +32,20 @@ def _tile_of(t: Translator, fragment: Item) -> Tile:
     return Tile(rows, columns, element.dtype, layout.endswith("col_major"))
 
 
-def _require_one_tile(size: int, batch: Batch, lanes: Lanes, line: Line, stride: Value, *same: Value) -> Value:
-    if not tensor_cores.are_whole_warps(lanes, stride, *same):
-        raise CppRefusal.LANES_DISAGREE(line)
-    if len(odd := (found := lanes.flat(stride) * size)[found % WIDEST_ELEMENT != 0]):
-        raise CppRefusal.TILE_STRIDE(line, bytes=int(odd[0]))
-    return ()
-
-
 def _runs(
     t: Translator, tile: Tile, start: Item, stride: Item, by_columns: Item
 ) -> list[tuple[Pointer, accesses.Layout]]:
     """Where each of a lane's accesses goes, and the elements that it moves."""
     size, kind, line = tile.dtype.itemsize, Scalar(tile.dtype), t.line
     pointer, apart = pointers.held(t, as_pointer(t, start)), t.hold(as_number(t, stride, INT64))
-    t.emit(Intrinsic(Op.SETTING, "tile", partial(_require_one_tile, size), [apart, pointer.offset], NONE, line))
+    t.emit(Intrinsic(Opcode.CHECK_TILE, [apart, pointer.offset], NONE, line, size))
     t.emit(accesses.address_of(t, pointer, size, TILE_ALIGNMENT))
-    lane = t.hold(Intrinsic(Op.INDEX, "laneid", threads.lane_id, [], INT32, line))
+    lane = t.hold(Intrinsic(Opcode.LANE_ID, [], INT32, line))
     is_crosswise = as_number(t, by_columns).constant != tile.by_columns  # an accumulator, in memory by columns
     runs: list[tuple[Pointer, accesses.Layout]] = []
     for first in range(0, tile.each_lane, 1 if is_crosswise else tile.run):
         major, minor = (
-            t.hold(
-                compute(
-                    Op.BITWISE,
-                    f"place {axis} of {first} in {tile}",
-                    partial(tile.place, first, axis),
-                    [lane],
-                    INT64,
-                    line,
-                )
-            )
+            t.hold(Compute(Opcode.TILE_COORDINATE, [lane], INT64, line, tile, first, axis))
             for axis in ((1, 0) if is_crosswise else (0, 1))
         )
         index = operate("+", line, operate("*", line, major, apart), minor)
@@ -95,30 +71,14 @@ def _store(t: Translator, result: CType, fragment: Members | InMemory, *where: I
         accesses.write(t, at, layout, len(layout) * tile.dtype.itemsize, [next(values) for _ in layout])
 
 
-def _multiply_tiles(
-    tiles: tuple[Tile, ...], batch: Batch, lanes: Lanes, line: Line, mask: Value, *values: Value
-) -> Value:
-    if not tensor_cores.are_whole_warps(lanes):
-        raise CppRefusal.LANES_DISAGREE(line)
-    return tensor_cores.multiply(tiles, batch, lanes, line, values)
-
-
 def _multiply(t: Translator, result: CType, *fragments: Members | InMemory) -> None:
     tiles = tuple(_tile_of(t, fragment) for fragment in fragments)
     d, a = tiles[:2]
     operands = [number(-1, INT32), *(value for own in fragments[1:] for value in places.gather(t, own, own.type))]
     kind, name = Scalar(d.dtype), "FP16 into FP16" if d.dtype.name == "float16" else FORMATS[a.dtype.name]
-    node = Intrinsic(
-        Op.MMA,
-        name,
-        partial(_multiply_tiles, tiles),
-        operands,
-        Tuple((kind,) * d.each_lane),
-        t.line,
-        size=d.each_lane * d.dtype.itemsize,
-    )
-    sums = t.hold(node)
-    parts: list[Expression] = [Part(sums, str(at), operator.itemgetter(at), kind) for at in range(d.each_lane)]
+    fragment, size = Tuple((kind,) * d.each_lane), d.each_lane * d.dtype.itemsize
+    sums = t.hold(Intrinsic(Opcode.MMA, operands, fragment, t.line, name, tiles, size=size))
+    parts: list[Expression] = [Part(sums, str(at), Opcode.TUPLE_ITEM, kind, at) for at in range(d.each_lane)]
     places.scatter(t, fragments[0], parts)
 
 

@@ -1,16 +1,14 @@
 """Loops. A `for` that only counts becomes a counted loop, which the SM model can unroll and an estimate can skip through."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import combinations
-from typing import NoReturn
 
 import numpy as np
 
 from gpucourse.frontends.cpp import calls, places
-from gpucourse.frontends.cpp.arithmetic import compute, convert, kind_of, number, operate
+from gpucourse.frontends.cpp.arithmetic import convert, folded, kind_of, number, operate
 from gpucourse.frontends.cpp.categories import changes_a_place
 from gpucourse.frontends.cpp.expressions import discard, test_of
 from gpucourse.frontends.cpp.initializers import require_plain_copies
@@ -18,16 +16,15 @@ from gpucourse.frontends.cpp.items import Either, InMemory, InRegister, Item
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
-from gpucourse.simt.errors import KernelError, Line
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Pack, Part, Save, Then, Variable
-from gpucourse.simt.ir.operations import Op, Slot
-from gpucourse.simt.ir.statements import Abort, Branch, Do, Evaluate, Jump, Loop, Statement, Step
-from gpucourse.simt.ir.types import BOOL, INT64, Value
-from gpucourse.simt.machine.addressing import count_steps
-from gpucourse.text.language import tr
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.operations import Slot
+from gpucourse.simt.ir.statements import Abort, Branch, Do, Evaluate, Jump, Loop, Phrase, Statement, Step
+from gpucourse.simt.ir.types import BOOL, INT64
+from gpucourse.text.language import later, tr
 
 # For each test: the sign of the step that it needs, and what to add to its bound to get the first value that fails.
-TESTS = {"<": (1, 0), "<=": (1, 1), ">": (-1, 0), ">=": (-1, -1)}
+TESTS = {Opcode.LESS: (1, 0), Opcode.LESS_OR_EQUAL: (1, 1), Opcode.GREATER: (-1, 0), Opcode.GREATER_OR_EQUAL: (-1, -1)}
 FARTHEST_COUNTED = 2**61  # so that the length of a loop can be worked out in 64 bits
 
 
@@ -161,11 +158,11 @@ def _count(
     if len(update) != 1 or save is None or save.slot not in own:
         return False
     slot, new = save.slot, _unconverted(save.value)
-    if not (isinstance(test, Compute) and test.operation.name in TESTS and _is(test.operands[0], slot)):
+    if not (isinstance(test, Compute) and test.opcode in TESTS and _is(test.operands[0], slot)):
         return False
-    if not (isinstance(new, Compute) and new.operation.name in ("+", "-") and _is(new.operands[0], slot)):
+    if not (isinstance(new, Compute) and new.opcode in (Opcode.ADD, Opcode.SUBTRACT) and _is(new.operands[0], slot)):
         return False
-    (sign, beyond), (first, bound), step = TESTS[test.operation.name], test.operands, new.operands[1]
+    (sign, beyond), (first, bound), step = TESTS[test.opcode], test.operands, new.operands[1]
     kind = kind_of(Variable(slot))
     stored, compared, added = (kind_of(part).dtype for part in (Variable(slot), first, step))
     if not all(
@@ -173,7 +170,7 @@ def _count(
         for k in (stored, compared, added)
     ):
         return False
-    if (sign > 0) != (new.operation.name == "+") or not (_is_fixed(bound, changing) and _is_fixed(step, changing)):
+    if (sign > 0) != (new.opcode is Opcode.ADD) or not (_is_fixed(bound, changing) and _is_fixed(step, changing)):
         return False
     if isinstance(step, Constant) and not 0 < step.constant < 2**31:
         return False
@@ -188,7 +185,6 @@ def _count(
     is_signed = stored == added and stored.kind == compared.kind == "i"
     may_wrap = not is_signed and (compared.itemsize, step.constant, beyond) != (4, 1, 0)
     limit = min(FARTHEST_COUNTED, int(np.iinfo(compared if compared.itemsize == stored.itemsize else stored).max))
-    stays = partial(_stays_in_range, sign, beyond, limit)
     if may_wrap and isinstance(bound, Constant) and isinstance(step, Constant):
         if abs(bound.constant) + step.constant > limit:
             return False
@@ -198,38 +194,21 @@ def _count(
     start = t.hold(convert(initial, INT64, line))
     stop, stride = operate("+", line, convert(bound, INT64, line), number(beyond)), t.hold(convert(step, INT64, line))
     if not isinstance(stride, Constant):
-        arrives = Part(Pack([stride, test]), "ends", lambda both: (both[0] > 0) | ~both[1], BOOL)
-        t.emit(Abort(arrives, line, partial(_refuse, partial(CppRefusal.STEP_NEVER_ARRIVES, line))))
+        arrives = Part(Pack([stride, test]), "ends", Opcode.STEP_ARRIVES, BOOL)
+        t.emit(Abort(arrives, line, Opcode.REFUSE, CppRefusal.STEP_NEVER_ARRIVES, {}))
     if may_wrap:
-        wraps = partial(_wraps_round, line)
-        t.emit(Abort(Part(Pack([initial, bound, step, test]), "fits", stays, BOOL), line, partial(_refuse, wraps)))
+        fits = Part(Pack([initial, bound, step, test]), "fits", Opcode.COUNTER_FITS, BOOL, sign, beyond, limit)
+        feature = Phrase(later("a `for` whose counter wraps round the end of its type"))
+        t.emit(Abort(fits, line, Opcode.REFUSE, CppRefusal.NOT_RUN, {"feature": feature}))
     stride = stride if sign > 0 else t.hold(operate("neg", line, stride))
-    count = _count_unsigned if compared == np.uint64 else count_steps
-    length = t.hold(compute(Op.ADD_LIKE, "length", count, [start, stop, stride], INT64, line))
+    count = Opcode.UNSIGNED_RANGE_LENGTH if compared == np.uint64 else Opcode.RANGE_LENGTH
+    length = t.hold(folded(Compute(count, [start, stop, stride], INT64, line)))
     value: Expression = Variable(counter)
     if (start.constant, stride.constant) != (0, 1):
-        value = Compute(
-            Op.FMA_LIKE, "range", lambda k, step, start: start + k * step, [value, stride, start], INT64, line
-        )
+        value = Compute(Opcode.RANGE_ITEM, [value, stride, start], INT64, line)
     body = [Evaluate([Save(slot, convert(value, kind, line), line)]), *body]
     t.emit(Loop(_branch(t, operate("<", line, Variable(counter), length), "for"), body, [], counter, length))
     return True
-
-
-def _refuse(refusal: Callable[[], Exception], *_: object) -> NoReturn:
-    raise refusal()
-
-
-def _stays_in_range(sign: int, beyond: int, limit: int, values: tuple[Value, ...]) -> Value:
-    """Whether the first value that fails the test is one that the counter can hold."""
-    start, bound, step = (value.astype(np.float64) for value in values[:3])
-    last = sign * start + np.ceil(sign * (bound + beyond - start) / np.maximum(step, 1)) * step
-    return (last <= limit) | ~values[3]
-
-
-def _count_unsigned(start: Value, stop: Value, step: Value) -> Value:
-    """A start that looks negative is huge, and so is past its bound."""
-    return count_steps(start, stop, step) * (start >= 0)
 
 
 def _last_save(statements: list[Statement]) -> Save | None:
@@ -239,7 +218,7 @@ def _last_save(statements: list[Statement]) -> Save | None:
 
 def _unconverted(value: Expression) -> Expression:
     """Without one conversion. A second might lose bits."""
-    return value.operands[0] if isinstance(value, Compute) and value.operation.kind is Op.RENAME else value
+    return value.operands[0] if isinstance(value, Compute) and value.opcode is Opcode.INTEGER_TO_INTEGER else value
 
 
 def _is(value: Expression, slot: Slot) -> bool:
@@ -250,7 +229,3 @@ def _is_fixed(value: Expression, changing: set[Slot]) -> bool:
     if isinstance(value, Compute):
         return all(_is_fixed(operand, changing) for operand in value.operands)
     return isinstance(value, Constant) or (isinstance(value, Variable) and value.slot not in changing)
-
-
-def _wraps_round(line: Line) -> KernelError:
-    return CppRefusal.NOT_RUN(line, feature=tr("a `for` whose counter wraps round the end of its type"))

@@ -59,11 +59,3 @@ class CppRefusal(Refusals):
     )
     # Tensor cores.
     NO_TENSOR_FORMAT = "The {gpu} has no tensor cores for {format}.", "Trace it on a card that has, such as the A100."
-    TILE_STRIDE = (
-        "A fragment's rows are {bytes} bytes apart, and that must be a multiple of 16.",
-        "Pad each row by 8 halves or 4 floats, not by 1.",
-    )
-    LANES_DISAGREE = (
-        "All 32 lanes of a warp must make this WMMA call together, with the same pointer and stride.",
-        "Choose the tile from the warp's number, such as threadIdx.x / 32, and launch whole warps.",
-    )

@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable
 
 from gpucourse.frontends.cpp import calls, loops, places
-from gpucourse.frontends.cpp.arithmetic import number, operate, select
+from gpucourse.frontends.cpp.arithmetic import number, operate
 from gpucourse.frontends.cpp.c_types import VOID
 from gpucourse.frontends.cpp.expressions import test_of
 from gpucourse.frontends.cpp.initializers import initialize
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Variable
-from gpucourse.simt.ir.operations import Op, Slot
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Branch, If, Jump, Loop
 from gpucourse.simt.ir.types import BOOL, INT32, INT64
 from gpucourse.text.language import tr
@@ -101,7 +102,7 @@ def _switch(t: Translator, node: Node) -> None:
             if len(label.children) > 2:
                 raise t.not_run(tr("ranges of cases"))
             matches = operate("==", t.line, value, number(label.children[0].number))
-            entry = t.hold(Compute(Op.SELECTION, "select", select, [matches, number(at, INT32), entry], INT32, t.line))
+            entry = t.hold(Compute(Opcode.SELECT, [matches, number(at, INT32), entry], INT32, t.line))
     goes_on = Slot("whether it continues the loop", BOOL)
     t.save(goes_on, number(False, BOOL))
 

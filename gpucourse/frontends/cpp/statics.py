@@ -1,7 +1,5 @@
 """What is not on a thread's stack: threadIdx and its kin, and __shared__, __constant__ and __device__ variables."""
 
-from functools import partial
-
 import numpy as np
 
 from gpucourse.frontends.cpp import pointers, prelude
@@ -12,10 +10,10 @@ from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.expressions import Expression, Intrinsic, Save, Variable
-from gpucourse.simt.ir.operations import Op, Slot
+from gpucourse.simt.ir.opcodes import INDEX_OPCODES
+from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Evaluate
 from gpucourse.simt.ir.types import INT32, UINT32, Space
-from gpucourse.simt.machine import threads
 from gpucourse.text.language import tr
 
 INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
@@ -24,10 +22,7 @@ OVER_ALIGNED = 32  # libclang does not tell what __align__ asks for. No access n
 
 
 def index(t: Translator, name: str, axis: int) -> Expression:
-    op = Op.SETTING if name.endswith("Dim") else Op.INDEX
-    value = convert(
-        Intrinsic(op, f"{name} {axis}", partial(threads.index, name, axis), [], INT32, t.line), UINT32, t.line
-    )
+    value = convert(Intrinsic(INDEX_OPCODES[name], [], INT32, t.line, axis), UINT32, t.line)
     if t.in_routine:
         return value
     if (name, axis) not in t.statics:

@@ -4,7 +4,6 @@ import ast
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +12,13 @@ from gpucourse.frontends.numba import numba_rules
 from gpucourse.frontends.numba.builder import Site
 from gpucourse.frontends.numba.outer_values import INDICES, Computed, CudaName
 from gpucourse.simt import numerics
-from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Constant, Expression, Part
-from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Constant, Expression, Part, conversion
+from gpucourse.simt.ir.opcodes import COMPARISONS, Opcode
 from gpucourse.simt.ir.types import (
     BOOL,
     FLOAT16,
     INT64,
     NONE,
-    SPACE_TAGS,
     Array,
     Optional,
     Record,
@@ -29,46 +27,43 @@ from gpucourse.simt.ir.types import (
     Static,
     Tuple,
     Type,
-    Value,
-    blank,
 )
 from gpucourse.simt.refusals import Refusal
+from gpucourse.simt.semantics.table import fold
 
 
 class Operator(NamedTuple):
-    op: Op
-    symbol: str
-    python: Callable[..., Any]
-    lanewise: Callable[..., Value] | None = None  # where NumPy's meaning of the operator will not do
+    opcode: Opcode
+    python: Callable[..., Any]  # numba's typing rules go by it, and it folds literals
     flops: int = 0
     complex_flops: int = 0
 
 
 OPERATORS: dict[type[ast.AST], Operator] = {
-    ast.Add: Operator(Op.ADD_LIKE, "+", operator.add, flops=1, complex_flops=2),
-    ast.Sub: Operator(Op.ADD_LIKE, "-", operator.sub, flops=1, complex_flops=2),
-    ast.Mult: Operator(Op.MULTIPLY_LIKE, "*", operator.mul, flops=1, complex_flops=6),
-    ast.Div: Operator(Op.DIVIDE_LIKE, "/", operator.truediv, flops=1, complex_flops=11),
-    ast.FloorDiv: Operator(Op.DIVIDE_LIKE, "//", operator.floordiv, numerics.floor_divide, flops=1),
-    ast.Mod: Operator(Op.DIVIDE_LIKE, "%", operator.mod, flops=1),
-    ast.Pow: Operator(Op.POWER, "**", operator.pow, numerics.power, flops=1, complex_flops=6),
-    ast.LShift: Operator(Op.BITWISE, "<<", operator.lshift, lambda value, bits: value << bits.astype(value.dtype)),
-    ast.RShift: Operator(Op.BITWISE, ">>", operator.rshift, lambda value, bits: value >> bits.astype(value.dtype)),
-    ast.BitAnd: Operator(Op.BITWISE, "&", operator.and_),
-    ast.BitOr: Operator(Op.BITWISE, "|", operator.or_),
-    ast.BitXor: Operator(Op.BITWISE, "^", operator.xor),
-    ast.Eq: Operator(Op.COMPARISON, "==", operator.eq),
-    ast.NotEq: Operator(Op.COMPARISON, "!=", operator.ne),
-    ast.Lt: Operator(Op.COMPARISON, "<", operator.lt),
-    ast.LtE: Operator(Op.COMPARISON, "<=", operator.le),
-    ast.Gt: Operator(Op.COMPARISON, ">", operator.gt),
-    ast.GtE: Operator(Op.COMPARISON, ">=", operator.ge),
-    ast.USub: Operator(Op.BITWISE, "neg", operator.neg),
-    ast.UAdd: Operator(Op.RENAME, "pos", operator.pos),
-    ast.Invert: Operator(Op.BITWISE, "~", operator.invert),
+    ast.Add: Operator(Opcode.ADD, operator.add, flops=1, complex_flops=2),
+    ast.Sub: Operator(Opcode.SUBTRACT, operator.sub, flops=1, complex_flops=2),
+    ast.Mult: Operator(Opcode.MULTIPLY, operator.mul, flops=1, complex_flops=6),
+    ast.Div: Operator(Opcode.DIVIDE, operator.truediv, flops=1, complex_flops=11),
+    ast.FloorDiv: Operator(Opcode.FLOORED_QUOTIENT, operator.floordiv, flops=1),
+    ast.Mod: Operator(Opcode.FLOORED_REMAINDER, operator.mod, flops=1),
+    ast.Pow: Operator(Opcode.POWER, operator.pow, flops=1, complex_flops=6),
+    ast.LShift: Operator(Opcode.SHIFT_LEFT, operator.lshift),
+    ast.RShift: Operator(Opcode.SHIFT_RIGHT, operator.rshift),
+    ast.BitAnd: Operator(Opcode.AND, operator.and_),
+    ast.BitOr: Operator(Opcode.OR, operator.or_),
+    ast.BitXor: Operator(Opcode.XOR, operator.xor),
+    ast.Eq: Operator(Opcode.EQUAL, operator.eq),
+    ast.NotEq: Operator(Opcode.NOT_EQUAL, operator.ne),
+    ast.Lt: Operator(Opcode.LESS, operator.lt),
+    ast.LtE: Operator(Opcode.LESS_OR_EQUAL, operator.le),
+    ast.Gt: Operator(Opcode.GREATER, operator.gt),
+    ast.GtE: Operator(Opcode.GREATER_OR_EQUAL, operator.ge),
+    ast.USub: Operator(Opcode.NEGATE, operator.neg),
+    ast.UAdd: Operator(Opcode.UNARY_PLUS, operator.pos),
+    ast.Invert: Operator(Opcode.INVERT, operator.invert),
 }
-COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
-FLOAT16_OPERATORS = COMPARISONS | {"+", "-", "*", "/", "neg"}
+IN_FLOAT16 = COMPARISONS | {Opcode.ADD, Opcode.SUBTRACT, Opcode.MULTIPLY, Opcode.DIVIDE, Opcode.NEGATE}
+RIGHT_KEEPS_ITS_TYPE = {Opcode.POWER, Opcode.SHIFT_LEFT, Opcode.SHIFT_RIGHT}  # an exponent, or a number of bits
 
 
 def integer(value: int) -> Constant:
@@ -98,35 +93,37 @@ def wrong_types(site: Site, kinds: Sequence[Type]) -> Exception:
 def operate(site: Site, node: ast.AST, *operands: Expression) -> Expression:
     if type(node) not in OPERATORS:
         raise site.refuse(Refusal.UNSUPPORTED)
-    op, symbol, python, lanewise, flops, complex_flops = OPERATORS[type(node)]
-    kinds = scalar_types(site, operands)
-    found: numba_rules.Signature | None
-    if FLOAT16 in kinds and symbol in FLOAT16_OPERATORS and all(k == FLOAT16 or k.dtype.char == "b" for k in kinds):
-        found = numba_rules.Signature((FLOAT16,) * len(kinds), BOOL if symbol in COMPARISONS else FLOAT16)
-    else:
-        found = numba_rules.signature(python, kinds)
-    if found is None and symbol == "^":
-        raise site.refuse(Refusal.CARET)
-    if found is None:
-        raise wrong_types(site, kinds)
-    converted = [cast(site, operand, kind) for operand, kind in zip(operands, found.operands, strict=True)]
-    if len(operands) == 1 and found.operands[0].is_integer:
+    chosen = OPERATORS[type(node)]
+    opcode = chosen.opcode
+    signature = _signature(site, chosen, scalar_types(site, operands))
+    converted = [cast(site, operand, kind) for operand, kind in zip(operands, signature.operands, strict=True)]
+    if len(operands) == 1 and signature.operands[0].is_integer:
         # numba negates or inverts a narrow integer in its own width, and widens afterwards.
-        return cast(site, Compute(op, symbol, python, converted, found.operands[0], site.line), found.result)
-    if symbol not in COMPARISONS | {"/"}:
-        keeps_type = symbol in ("**", "<<", ">>")  # the exponent, or the number of bits
-        converted = [cast(site, converted[0], found.result)] + [
-            right if keeps_type else cast(site, right, found.result) for right in converted[1:]
-        ]
-    count = {"f": flops, "c": complex_flops}.get(found.result.dtype.kind, 0)
-    result = Compute(op, symbol, lanewise or python, converted, found.result, site.line, count)
+        return cast(site, Compute(opcode, converted, signature.operands[0], site.line), signature.result)
+    if opcode in RIGHT_KEEPS_ITS_TYPE:
+        converted[0] = cast(site, converted[0], signature.result)
+    elif opcode not in COMPARISONS and opcode is not Opcode.DIVIDE:
+        converted = [cast(site, operand, signature.result) for operand in converted]
+    flops = {"f": chosen.flops, "c": chosen.complex_flops}.get(signature.result.dtype.kind, 0)
+    result = Compute(opcode, converted, signature.result, site.line, flops=flops)
     known = [operand.constant for operand in operands]
-    if symbol in COMPARISONS and all(map(_is_literal, known)):
-        result.constant = bool(python(*known))  # numba drops a branch that such a test rules out
+    if opcode in COMPARISONS and all(map(_is_literal, known)):
+        result.constant = bool(chosen.python(*known))  # numba drops a branch that such a test rules out
     elif result.type == INT64 and all(isinstance(value, int | np.integer) for value in known):
-        with np.errstate(all="ignore"):
-            result.constant = Computed(result.function(*map(np.int64, known)))
+        result.constant = Computed(fold(result, *map(np.int64, known)))
     return result
+
+
+def _signature(site: Site, chosen: Operator, kinds: tuple[Scalar, ...]) -> numba_rules.Signature:
+    fits_float16 = all(kind == FLOAT16 or kind.dtype == np.int8 for kind in kinds)
+    if FLOAT16 in kinds and fits_float16 and chosen.opcode in IN_FLOAT16:
+        return numba_rules.Signature((FLOAT16,) * len(kinds), BOOL if chosen.opcode in COMPARISONS else FLOAT16)
+    signature = numba_rules.signature(chosen.python, kinds)
+    if signature is not None:
+        return signature
+    if chosen.opcode is Opcode.XOR:
+        raise site.refuse(Refusal.CARET)
+    raise wrong_types(site, kinds)
 
 
 def _is_literal(constant: object) -> bool:
@@ -146,7 +143,7 @@ def truth(site: Site, value: Expression) -> Expression:
 
 def negate(site: Site, value: Expression) -> Expression:
     value = truth(site, value)
-    result = Compute(Op.BITWISE, "not", np.logical_not, [value], BOOL, site.line)
+    result = Compute(Opcode.LOGICAL_NOT, [value], BOOL, site.line)
     if value.constant is not UNKNOWN:
         result.constant = not value.constant
     return result
@@ -161,29 +158,12 @@ def cast(site: Site, value: Expression, kind: Type) -> Expression:
             raise site.refuse(Refusal.COMPLEX_TO_REAL, type=kind)
         if isinstance(value, Constant):
             return Constant(numerics.convert(value.value, kind.dtype), kind)
-        op = Op.RENAME if source.dtype.kind in "iub" and kind.is_integer else Op.CONVERSION
-        return Compute(op, "convert", numerics.converter(source.dtype, kind.dtype), [value], kind, site.line)
-    return Part(value, "converted", partial(_convert_parts, value.type, kind), kind)
+        return Compute(conversion(source, kind), [value], kind, site.line, kind.dtype)
+    return Part(value, "converted", Opcode.CONVERT_PARTS, kind, value.type, kind)
 
 
 def widen(site: Site, value: Expression, at_least: Type) -> Expression:
     return cast(site, value, merge_types(at_least, value.type) or value.type)
-
-
-def _convert_parts(source: Type, target: Type, value: Value) -> Value:
-    match source, target:
-        case Tuple(ours), Tuple(theirs):
-            return tuple(map(_convert_parts, ours, theirs, value))
-        case Optional(ours), Optional(theirs):
-            return value[0], _convert_parts(ours, theirs, value[1])
-        case _, Optional(inner):
-            return blank(target) if source == NONE else (np.True_, _convert_parts(source, inner, value))
-        case _, Scalar(dtype):
-            return numerics.convert(value, dtype)
-        case (Array(region=region) | Record(region=region), Array() | Record()) if target.region.space != region.space:
-            tag = SPACE_TAGS[region.space]
-            return (value[0] + tag, *value[1:]) if isinstance(source, Array) else value + tag
-    return value
 
 
 def merge_types(first: Type, second: Type) -> Type | None:

@@ -2,7 +2,6 @@
 
 import ast
 import cmath
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,8 +16,8 @@ from gpucourse.frontends.numba.math_calls import Handler, cmath_call
 from gpucourse.frontends.numba.outer_values import element_type, lift, static
 from gpucourse.frontends.numba.scope import hold, require
 from gpucourse.simt.ir.expressions import Compute, Expression, Pack, Part, Then
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import BOOL, FLOAT64, Array, Region, Scalar, Tuple, Value
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.types import BOOL, FLOAT64, Array, Region, Scalar, Tuple
 from gpucourse.simt.refusals import Caution, Refusal
 
 
@@ -61,58 +60,29 @@ def _searchsorted(site: Site, a: Expression, v: Expression, side: Expression | N
     return call_prelude(prelude.insertion_point, site, a, v, boolean(side is not None and side.constant == "right"))
 
 
-def _strides_for(shape: tuple[Value, ...], itemsize: int) -> tuple[Value, ...]:
-    return tuple(math.prod(shape[axis + 1 :], start=np.int64(itemsize)) for axis in range(len(shape)))
-
-
-def _has_no_gaps(itemsize: int, array: Value, first_axis: int = 0) -> Value:
-    _, shape, strides = array
-    steps = zip(shape, strides, _strides_for(shape, itemsize), strict=True)
-    return math.prod([(size <= 1) | (own == dense) for size, own, dense in steps][first_axis:], start=np.True_)
-
-
 def _reshape(site: Site, a: Expression, *sizes: Expression) -> Expression:
     kind = _array(site, a)
     save, given = hold(site, sizes[0] if len(sizes) == 1 and isinstance(sizes[0].type, Tuple) else Pack(sizes))
     save_both, both = hold(site, Pack([a, Pack([indexing.as_index(site, size) for size in indexing.items(given)])]))
-
-    def reshaped(pair: Value) -> Value:
-        (address, old, _), wanted = pair
-        rest = math.prod(old, start=np.int64(1)) // abs(math.prod(wanted, start=np.int64(1)))
-        shape = tuple(np.where(size < 0, rest, size)[()] for size in wanted)
-        return address, shape, _strides_for(shape, kind.dtype.itemsize)
-
-    def fits(pair: Value) -> Value:
-        same_size = math.prod(pair[0][1], start=np.int64(1)) == math.prod(reshaped(pair)[1])
-        return _has_no_gaps(kind.dtype.itemsize, pair[0]) & same_size
-
     result = Array(kind.dtype, len(indexing.items(given)), kind.region)
-    check = require(site, Part(both, "fits", fits, BOOL), Refusal.BAD_RESHAPE)
-    return Then(save, save_both, check, Part(both, "reshape", reshaped, result))
+    check = require(site, Part(both, "fits", Opcode.CAN_RESHAPE, BOOL, kind.dtype.itemsize), Refusal.BAD_RESHAPE)
+    return Then(save, save_both, check, Part(both, "reshape", Opcode.RESHAPE, result, kind.dtype.itemsize))
 
 
 def _view(site: Site, a: Expression, dtype: Expression) -> Expression:
     """The same bits as another type."""
     new = element_type(site, dtype)
     if isinstance(a.type, Scalar) and a.type.dtype.itemsize == new.itemsize:
-        return Compute(Op.RENAME, "view", lambda number: number.view(new), [a], Scalar(new), site.line)
+        return Compute(Opcode.REINTERPRET, [a], Scalar(new), site.line, new)
     kind = _array(site, a)
     old, ndim, region = kind.dtype.itemsize, kind.ndim, kind.region
     # A view of wider elements may start between two of them.
     result = Array(new, ndim, Region(region.space, region.roots, region.aligned and new.itemsize <= old))
     if old == new.itemsize:
-        return Part(a, "view", lambda array: array, result)
+        return Part(a, "view", Opcode.SAME_ARRAY, result)
     save, held = hold(site, a)
-
-    def fits(array: Value) -> Value:
-        return _has_no_gaps(old, array, ndim - 1) & (array[1][-1] * old % new.itemsize == 0)
-
-    def viewed(array: Value) -> Value:
-        address, shape, strides = array
-        return address, (*shape[:-1], shape[-1] * old // new.itemsize), (*strides[:-1], np.int64(new.itemsize))
-
-    check = require(site, Part(held, "fits", fits, BOOL), Refusal.BAD_RESHAPE)
-    return Then(save, check, Part(held, "view", viewed, result))
+    check = require(site, Part(held, "fits", Opcode.CAN_RESIZE_ELEMENTS, BOOL, old, new.itemsize), Refusal.BAD_RESHAPE)
+    return Then(save, check, Part(held, "view", Opcode.RESIZE_ELEMENTS, result, old, new.itemsize))
 
 
 def _item(site: Site, a: Expression) -> Expression:
@@ -128,12 +98,12 @@ def _attribute(member: str, site: Site, a: Expression) -> Expression:
 
 
 def _conjugate(site: Site, z: Expression) -> Expression:
-    return Compute(Op.BITWISE, "conjugate", np.conjugate, [z], scalar_types(site, [z])[0], site.line)
+    return Compute(Opcode.CONJUGATE, [z], scalar_types(site, [z])[0], site.line)
 
 
 def _complex_log(site: Site, z: Expression, base: Expression | None = None) -> Expression:
-    natural = cmath_call("log", np.log, site, z)
-    return operate(site, ast.Div(), natural, cmath_call("log", np.log, site, base)) if base else natural
+    natural = cmath_call("log", site, z)
+    return operate(site, ast.Div(), natural, cmath_call("log", site, base)) if base else natural
 
 
 def _index(site: Site, items: Expression, value: Expression) -> Expression:
@@ -169,8 +139,8 @@ METHODS: dict[str, Handler] = {
 ARRAY_CALLS: dict[object, Handler] = {
     **{getattr(np, name): handler for name, handler in _OF_ARRAYS.items()},
     **{getattr(np, name): partial(_attribute, name) for name in ("real", "imag", "shape", "size")},
-    np.angle: lambda site, z: cmath_call("phase", np.angle, site, z),
-    np.asarray: lambda site, a: Part(a, "asarray", lambda array: array, _array(site, a)),
+    np.angle: lambda site, z: cmath_call("phase", site, z),
+    np.asarray: lambda site, a: Part(a, "asarray", Opcode.SAME_ARRAY, _array(site, a)),
     np.average: _OF_ARRAYS["mean"],
     np.count_nonzero: partial(_reduction, prelude.count_true),
     np.dtype: lambda site, dtype: static(Scalar(element_type(site, dtype))),

@@ -26,11 +26,9 @@ from gpucourse.frontends.numba.indexing import items, length
 from gpucourse.frontends.numba.math_calls import Handler
 from gpucourse.frontends.numba.outer_values import lift, static
 from gpucourse.frontends.numba.scope import hold
-from gpucourse.simt import numerics
 from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic, Pack, Then
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import FLOAT16, INT64, NONE, Array, Scalar, Tuple, Value
-from gpucourse.simt.machine import threads
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.types import FLOAT16, INT64, NONE, Array, Scalar, Tuple
 from gpucourse.simt.refusals import Refusal
 
 
@@ -54,18 +52,12 @@ def _complex(site: Site, *parts: Expression) -> Expression:
     kind = result_type(site, complex, *parts)
     if len(parts) == 1:
         return cast(site, parts[0], kind)
-
-    def build(real: Value, imag: Value) -> Value:
-        result = np.empty(np.broadcast(real, imag).shape, kind.dtype)
-        result.real, result.imag = real, imag
-        return result[()]
-
-    return Compute(Op.RENAME, "complex", build, parts, kind, site.line)
+    return Compute(Opcode.MAKE_COMPLEX, parts, kind, site.line, kind.dtype)
 
 
 def _abs(site: Site, value: Expression) -> Expression:
     kind = result_type(site, abs, value)
-    return Compute(Op.BITWISE, "abs", lambda number: np.abs(number).astype(kind.dtype), [value], kind, site.line)
+    return Compute(Opcode.ABSOLUTE, [value], kind, site.line, kind.dtype)
 
 
 def _extreme(function: Callable[..., Any], site: Site, *values: Expression) -> Expression:
@@ -80,20 +72,18 @@ def _extreme(function: Callable[..., Any], site: Site, *values: Expression) -> E
     kind = reduce(numba_rules.unify, kinds)
     if kind.dtype.kind == "c":
         raise wrong_types(site, kinds)
-    pairwise = np.fmin if function is min else np.fmax  # on a GPU, a number beats NaN
+    opcode = Opcode.MIN if function is min else Opcode.MAX
     operands = [cast(site, value, kind) for value in values]
-    return Compute(
-        Op.SELECTION, function.__name__, lambda *numbers: reduce(pairwise, numbers), operands, kind, site.line
-    )
+    return Compute(opcode, operands, kind, site.line)
 
 
 def _round(site: Site, value: Expression, digits: Expression | None = None) -> Expression:
     if digits is not None:
         kind = result_type(site, round, value, digits)
         operands = [cast(site, value, kind), cast(site, digits, INT64)]
-        return Compute(Op.CONVERSION, "round", numerics.round_to_digits, operands, kind, site.line)
+        return Compute(Opcode.ROUND_TO_DIGITS, operands, kind, site.line)
     if scalar_types(site, [value])[0].dtype.kind == "f":
-        value = Compute(Op.CONVERSION, "round", np.rint, [value], value.type, site.line)
+        value = Compute(Opcode.ROUND_TO_EVEN, [value], value.type, site.line)
     return cast(site, value, INT64)
 
 
@@ -118,7 +108,7 @@ def _print(site: Site, *values: Expression) -> Expression:
 
     held = [hold(site, value) for value in values]
     line = " ".join(template(value) for _, value in held) + "\n"
-    write = Intrinsic(Op.PRINT, "print", partial(threads.write, line.format), numbers, NONE, site.line)
+    write = Intrinsic(Opcode.PRINT, numbers, NONE, site.line, line)
     return Then(*(save for save, _ in held), write)
 
 

@@ -9,6 +9,7 @@ from gpucourse.frontends.numba.builder import Site
 from gpucourse.frontends.numba.functions import call_prelude
 from gpucourse.frontends.numba.scope import hold
 from gpucourse.simt.ir.expressions import UNKNOWN, Choose, Constant, Expression, Part, Then
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, INT64, NONE, Array, Optional, Static, Tuple
 
 NEGATIONS: dict[type[ast.cmpop], ast.cmpop] = {ast.IsNot: ast.Is(), ast.NotIn: ast.In(), ast.NotEq: ast.Eq()}
@@ -24,7 +25,7 @@ def compare(site: Site, operator: ast.cmpop, left: Expression, right: Expression
         case ast.Is() if NONE in kinds:
             other = right if left.type == NONE else left
             if isinstance(other.type, Optional):
-                return Part(other, "is None", lambda optional: ~optional[0], BOOL)
+                return Part(other, "is None", Opcode.IS_NONE, BOOL)
             return Then(left, right, boolean(left.type == right.type))
         case ast.Is() | ast.Eq() if both_static:
             return boolean(left.type == right.type)

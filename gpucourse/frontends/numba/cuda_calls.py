@@ -1,7 +1,6 @@
 """numba.cuda's thread indices, array declarations and vector types, and the table of all its functions."""
 
 import difflib
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -20,9 +19,8 @@ from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.accesses import LocalArray
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Intrinsic, Pack, Then
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import INT32, INT64, Array, Region, Scalar, Tuple, Value
-from gpucourse.simt.machine import threads
+from gpucourse.simt.ir.opcodes import INDEX_OPCODES, Opcode
+from gpucourse.simt.ir.types import INT32, INT64, Array, Region, Scalar, Tuple
 from gpucourse.simt.program import MAX_LOCAL_BYTES
 from gpucourse.simt.refusals import Caution, Refusal
 
@@ -39,7 +37,7 @@ def cuda_member(site: Site, path: str) -> Expression:
             raise site.refuse(Refusal.NO_SUCH_AXIS, name=name, axis=axis)
         return _index(site, name, "xyz".index(axis))
     if path == "laneid":
-        return Intrinsic(Op.INDEX, path, threads.lane_id, [], INT32, site.line)
+        return Intrinsic(Opcode.LANE_ID, [], INT32, site.line)
     if path == "warpsize":
         return Constant(np.int32(WARP_SIZE), INT32)
     if path in np.sctypeDict and path[-1].isdigit():  # numba-cuda offers the types too
@@ -52,16 +50,14 @@ def cuda_member(site: Site, path: str) -> Expression:
 
 
 def _index(site: Site, name: str, axis: int) -> Expression:
-    op = Op.SETTING if name.endswith("Dim") else Op.INDEX
-    return Intrinsic(op, f"{name} {axis}", partial(threads.index, name, axis), [], INT32, site.line)
+    return Intrinsic(INDEX_OPCODES[name], [], INT32, site.line, axis)
 
 
-def _along_axes(names: tuple[str, ...], function: Callable[..., Value], site: Site, ndim: Expression) -> Expression:
+def _along_axes(opcode: Opcode, names: tuple[str, ...], site: Site, ndim: Expression) -> Expression:
     if not isinstance(ndim.constant, int) or ndim.constant not in (1, 2, 3):
         raise site.refuse(Refusal.NUMBER_OF_AXES)
     axes = [
-        Compute(Op.FMA_LIKE, "grid", function, [_index(site, name, axis) for name in names], INT64, site.line)
-        for axis in range(ndim.constant)
+        Compute(opcode, [_index(site, name, axis) for name in names], INT64, site.line) for axis in range(ndim.constant)
     ]
     return axes[0] if ndim.constant == 1 else Pack(axes)
 
@@ -81,9 +77,7 @@ def _declare(
     sizes, element = tuple(map(int, given)), element_type(site, dtype)
     if space == "shared" and sizes == (0,):
         kind = Array(element, 1, Region(space, frozenset({"shared dynamic"})))
-        return Intrinsic(
-            Op.SETTING, "dynamic shared", partial(threads.dynamic_shared, element.itemsize), [], kind, site.line
-        )
+        return Intrinsic(Opcode.DYNAMIC_SHARED_ARRAY, [], kind, site.line, element.itemsize)
     declarations = site.builder.shared if space == "shared" else site.builder.local
     boundary = alignment.constant if alignment and isinstance(alignment.constant, int) else 1
     if space == "local":  # so that no two arrays share a row of the interleaved memory
@@ -128,10 +122,8 @@ def _vector_calls() -> dict[str, Handler]:
 
 
 CUDA_CALLS: dict[str, Handler] = {
-    "grid": partial(
-        _along_axes, ("blockIdx", "blockDim", "threadIdx"), lambda block, size, thread: block * np.int64(size) + thread
-    ),
-    "gridsize": partial(_along_axes, ("gridDim", "blockDim"), lambda blocks, size: blocks * np.int64(size)),
+    "grid": partial(_along_axes, Opcode.GRID_POSITION, ("blockIdx", "blockDim", "threadIdx")),
+    "gridsize": partial(_along_axes, Opcode.GRID_EXTENT, ("gridDim", "blockDim")),
     "shared.array": partial(_declare, "shared"),
     "local.array": partial(_declare, "local"),
     "const.array_like": _constant_array,

@@ -1,11 +1,8 @@
 """Subscripts and attributes of arrays, records and tuples."""
 
 import ast
-import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +13,8 @@ from gpucourse.frontends.numba.outer_values import static
 from gpucourse.frontends.numba.scope import hold
 from gpucourse.simt.ir.accesses import Access, Locate, PickItem, Slice
 from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, Pack, Part, Then
-from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import ADDRESS, INT64, NONE, Array, Record, Region, Scalar, Tuple, Value
-from gpucourse.simt.machine.addressing import as_address, count_steps
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.types import ADDRESS, INT64, NONE, Array, Record, Region, Scalar, Tuple
 from gpucourse.simt.refusals import Refusal
 from gpucourse.text.spelling import commas
 
@@ -40,7 +36,7 @@ def load(site: Site, place: Element | Expression) -> Expression:
     if isinstance(place, Expression):
         return place
     note_access(site, place, writes=False)
-    return Access(Op.LOAD, place.address, [], place.dtype, place.region, place.name, site.line, _element_text(site))
+    return Access(Opcode.LOAD, place.address, [], place.dtype, place.region, place.name, site.line, _element_text(site))
 
 
 def _element_text(site: Site) -> str:
@@ -59,7 +55,7 @@ def store(site: Site, place: Element, value: Expression) -> Expression:
     note_access(site, place, writes=True)
     converted = cast(site, value, Scalar(place.dtype))
     return Access(
-        Op.STORE, place.address, [converted], place.dtype, place.region, place.name, site.line, _element_text(site)
+        Opcode.STORE, place.address, [converted], place.dtype, place.region, place.name, site.line, _element_text(site)
     )
 
 
@@ -108,11 +104,9 @@ def _index_array(
     is_new = [index is None for index in axes if not isinstance(index, Expression)]  # for each axis of the result
     if is_new:
         view = Locate(base, full, replace(kind, ndim=is_new.count(False)), name, site.line)
-        return (
-            Part(view, "new axes", partial(_with_new_axes, is_new), replace(kind, ndim=len(is_new)))
-            if any(is_new)
-            else view
-        )
+        if not any(is_new):
+            return view
+        return Part(view, "new axes", Opcode.INSERT_AXES, replace(kind, ndim=len(is_new)), tuple(is_new))
     if kind.dtype.names:
         return Locate(base, full, Record(kind.dtype, kind.region), name, site.line)
     return Element(Locate(base, full, ADDRESS, name, site.line), kind.dtype, kind.region, name)
@@ -126,12 +120,6 @@ def _as_axis(site: Site, index: Index) -> Index:
     return require_integer(site, index)
 
 
-def _with_new_axes(is_new: list[bool], array: Value) -> Value:
-    address, shape, strides = array
-    old = zip(shape, strides, strict=True)
-    return address, *zip(*[(np.int64(1), np.int64(0)) if new else next(old) for new in is_new], strict=True)
-
-
 def flat_element(site: Site, array: Expression, k: Expression, name: str) -> Element | Expression:
     """`array.flat[k]`."""
     (save_array, array), (save_k, k) = hold(site, array), hold(site, k)
@@ -143,8 +131,8 @@ def unravel(site: Site, k: Expression, shape: Expression) -> list[Expression]:
     """The indices of element number `k`, with the last changing fastest. Both are evaluated more than once."""
     indices = []
     for size in reversed(items(shape)[1:]):
-        indices.append(Compute(Op.DIVIDE_LIKE, "%", operator.mod, [k, size], INT64, site.line))
-        k = Compute(Op.DIVIDE_LIKE, "//", operator.floordiv, [k, size], INT64, site.line)
+        indices.append(Compute(Opcode.FLOORED_REMAINDER, [k, size], INT64, site.line))
+        k = Compute(Opcode.FLOORED_QUOTIENT, [k, size], INT64, site.line)
     return [k, *reversed(indices)] if items(shape) else []
 
 
@@ -161,7 +149,7 @@ def items(whole: Expression) -> list[Expression]:
     assert isinstance(whole.type, Tuple)
     parts: list[Expression] = []
     for position, kind in enumerate(whole.type.items):
-        parts.append(Part(whole, f"[{position}]", operator.itemgetter(position), kind))
+        parts.append(Part(whole, f"[{position}]", Opcode.TUPLE_ITEM, kind, position))
         if whole.constant is not UNKNOWN:
             parts[-1].constant = whole.constant[position]
     return parts
@@ -198,25 +186,25 @@ def field(site: Site, base: Expression, member: str, name: str) -> Element | Exp
     region = replace(base.type.region, aligned=base.type.region.aligned and not packed)
     if isinstance(base.type, Array):
         kind = Array(dtype, base.type.ndim + inner.ndim, region)
-        return Part(base, member, lambda array: (array[0] + offset, array[1] + shape, array[2] + strides), kind)
+        return Part(base, member, Opcode.FIELD_OF_ARRAY, kind, offset, shape, strides)
     if shape:
-        return Part(base, member, lambda address: (address + offset, shape, strides), Array(dtype, len(shape), region))
+        return Part(base, member, Opcode.ARRAY_IN_RECORD, Array(dtype, len(shape), region), offset, shape, strides)
     if dtype.names:
-        return Part(base, member, lambda address: address + offset, Record(dtype, region))
-    return Element(Part(base, member, lambda address: as_address(address + offset), ADDRESS), dtype, region, name)
+        return Part(base, member, Opcode.RECORD_IN_RECORD, Record(dtype, region), offset)
+    return Element(Part(base, member, Opcode.ADDRESS_IN_RECORD, ADDRESS, offset), dtype, region, name)
 
 
 def length(site: Site, value: Expression) -> Expression:
     if isinstance(value.constant, str):
         return integer(len(value.constant))
     if label_of(value) == "range":
-        return Part(value, "len", lambda bounds: count_steps(*(bound.astype(np.int64) for bound in bounds)), INT64)
+        return Part(value, "len", Opcode.BOUNDS_LENGTH, INT64)
     if label_of(value) == "flat":
         return load(site, attribute(site, items(value)[0], "size", site.text))
     if isinstance(value.type, Tuple):
         return Then(value, integer(len(value.type.items)))
     if isinstance(value.type, Array) and value.type.ndim:
-        return Part(value, "len", lambda array: array[1][0], INT64)
+        return Part(value, "len", Opcode.ARRAY_LENGTH, INT64)
     raise site.refuse(Refusal.NO_LENGTH, type=value.type)
 
 
@@ -226,7 +214,8 @@ def attribute(site: Site, base: Expression, member: str, name: str) -> Element |
         return items(base)[kind.fields.index(member)]
     if isinstance(kind, Scalar) and member in ("real", "imag"):
         part = Scalar(kind.dtype.type(0).real.dtype)
-        return Compute(Op.RENAME, member, operator.attrgetter(member), [base], part, site.line)
+        opcode = Opcode.REAL_PART if member == "real" else Opcode.IMAGINARY_PART
+        return Compute(opcode, [base], part, site.line)
     if kind == INT64 and member == "value":  # of an enum
         return base
     if isinstance(kind, Array) and (found := _array_attribute(base, kind, member)):
@@ -237,16 +226,15 @@ def attribute(site: Site, base: Expression, member: str, name: str) -> Element |
 
 
 def _array_attribute(base: Expression, kind: Array, member: str) -> Expression | None:
-    def size(array: Value) -> Value:
-        return math.prod(array[1], start=np.int64(1))
-
     match member:
-        case "shape" | "strides":
-            return Part(base, member, operator.itemgetter(1 if member == "shape" else 2), shape_type(kind.ndim))
+        case "shape":
+            return Part(base, member, Opcode.ARRAY_SHAPE, shape_type(kind.ndim))
+        case "strides":
+            return Part(base, member, Opcode.ARRAY_STRIDES, shape_type(kind.ndim))
         case "size":
-            return Part(base, member, size, INT64)
+            return Part(base, member, Opcode.ARRAY_SIZE, INT64)
         case "nbytes":
-            return Part(base, member, lambda array: size(array) * kind.dtype.itemsize, INT64)
+            return Part(base, member, Opcode.ARRAY_BYTES, INT64, kind.dtype.itemsize)
         case "ndim":
             return integer(kind.ndim)
         case "itemsize":
@@ -255,10 +243,10 @@ def _array_attribute(base: Expression, kind: Array, member: str) -> Expression |
             return static(Scalar(kind.dtype))
         case "real" | "imag" if kind.dtype.kind == "c":
             part = kind.dtype.type(0).real.dtype
-            offset = part.itemsize * (member == "imag")
-            return Part(base, member, lambda array: (array[0] + offset, *array[1:]), replace(kind, dtype=part))
+            offset = part.itemsize if member == "imag" else 0
+            return Part(base, member, Opcode.FIELD_OF_ARRAY, replace(kind, dtype=part), offset, (), ())
         case "flat":
             return Pack([base], label="flat")
         case "T":
-            return Part(base, member, lambda array: (array[0], array[1][::-1], array[2][::-1]), kind)
+            return Part(base, member, Opcode.TRANSPOSE, kind)
     return None

@@ -1,11 +1,8 @@
 """What a `for` can loop over. Each kind comes down to a length, and a way to get item number k."""
 
 import ast
-import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -17,9 +14,8 @@ from gpucourse.frontends.numba.builtin_calls import range_bounds
 from gpucourse.frontends.numba.expressions import ExpressionCompiler
 from gpucourse.frontends.numba.scope import hold
 from gpucourse.simt.ir.expressions import Compute, Expression, Pack, Part
-from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import INT64, Array, Tuple
-from gpucourse.simt.machine.addressing import count_steps
 from gpucourse.simt.refusals import Refusal
 
 
@@ -73,14 +69,12 @@ def _range(site: Site, given: list[Expression]) -> Iteration:
     if all(isinstance(bound.constant, int) for bound in bounds):
         length: Expression = integer(len(range(*(bound.constant for bound in bounds))))
     else:
-        save, length = hold(site, Compute(Op.ADD_LIKE, "length", count_steps, [start, stop, step], INT64, site.line))
+        save, length = hold(site, Compute(Opcode.RANGE_LENGTH, [start, stop, step], INT64, site.line))
         setup.append(save)
 
     def item(k: Expression) -> Expression:
         if (start.constant, step.constant) != (0, 1):
-            k = Compute(
-                Op.FMA_LIKE, "range", lambda k, step, start: start + k * step, [k, step, start], INT64, site.line
-            )
+            k = Compute(Opcode.RANGE_ITEM, [k, step, start], INT64, site.line)
         return cast(site, k, given[1].type)
 
     return Iteration(setup, length, item)
@@ -89,7 +83,7 @@ def _range(site: Site, given: list[Expression]) -> Iteration:
 def _indices(site: Site, shape: Expression) -> Iteration:
     save, held = hold(site, shape)
     save_sizes, sizes = hold(site, Pack([indexing.as_index(site, size) for size in indexing.items(held)]))
-    length = Part(sizes, "size", lambda sizes: math.prod(np.maximum(size, 0) for size in sizes), INT64)
+    length = Part(sizes, "size", Opcode.SHAPE_SIZE, INT64)
     return Iteration([save, save_sizes], length, lambda k: Pack(indexing.unravel(site, k, sizes)))
 
 
@@ -108,14 +102,12 @@ def _enumerate(site: Site, inner: Iteration, first: Expression) -> Iteration:
     return Iteration(
         [*inner.setup, save],
         inner.length,
-        lambda k: Pack([Compute(Op.ADD_LIKE, "+", operator.add, [start, k], INT64, site.line), inner.item(k)]),
+        lambda k: Pack([Compute(Opcode.ADD, [start, k], INT64, site.line), inner.item(k)]),
     )
 
 
 def _zip(site: Site, parts: list[Iteration]) -> Iteration:
     lengths = [part.length for part in parts]
-    save, length = hold(
-        site, Compute(Op.SELECTION, "min", lambda *sizes: reduce(np.minimum, sizes), lengths, INT64, site.line)
-    )
+    save, length = hold(site, Compute(Opcode.MIN, lengths, INT64, site.line))
     setup = [expression for part in parts for expression in part.setup]
     return Iteration([*setup, save], length, lambda k: Pack([part.item(k) for part in parts]))

@@ -4,20 +4,18 @@ Assigning gives a variable a new type. Where paths meet, it takes a type that ca
 path the data would take; a conversion is added to each path that brings another.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from gpucourse.frontends.numba.arithmetic import cast, merge_types
 from gpucourse.frontends.numba.builder import Site
 from gpucourse.simt.errors import KernelError
 from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, MaybeUnset, Part, Save, Then, Variable
-from gpucourse.simt.ir.operations import Op, Slot
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Abort, Branch, Do, Evaluate, Loop
 from gpucourse.simt.ir.types import BOOL, INT64, Optional, Type
-from gpucourse.simt.machine import threads
 from gpucourse.simt.refusals import Refusal
 
 
@@ -113,25 +111,19 @@ def unwrap(site: Site, value: Expression) -> Expression:
     if not isinstance(value.type, Optional):
         return value
     save, held = hold(site, value)
-    check = Abort(
-        Part(held, "has", operator.itemgetter(0), BOOL), site.line, partial(threads.report_no_value, site.text)
-    )
-    return Then(save, Do(check), Part(held, "value", operator.itemgetter(1), value.type.inner))
+    check = Abort(Part(held, "has", Opcode.TUPLE_ITEM, BOOL, 0), site.line, Opcode.REPORT_NO_VALUE, site.text)
+    return Then(save, Do(check), Part(held, "value", Opcode.TUPLE_ITEM, value.type.inner, 1))
 
 
 def require(site: Site, test: Expression, refusal: Refusal) -> Expression:
     """Refuse the launch as soon as the test fails in any thread."""
-
-    def refuse(*_: object) -> NoReturn:
-        raise site.refuse(refusal)
-
-    return Do(Abort(test, site.line, refuse))
+    return Do(Abort(test, site.line, Opcode.REFUSE, refusal, {"text": site.text}))
 
 
 def repeat(site: Site, times: Expression, body: Callable[[Expression], list[Expression]]) -> Expression:
     """A loop that the source does not spell out, as in `tile[:] = 0`. It counts no steps and no branches."""
     counter = Slot("a counter", INT64)
-    test = Compute(Op.COMPARISON, "<", operator.lt, [Variable(counter), times], BOOL, site.line)
+    test = Compute(Opcode.LESS, [Variable(counter), times], BOOL, site.line)
     return Do(
         Loop(Branch(test, site.line, "for", counted=False), [Evaluate(body(Variable(counter)))], [], counter, times)
     )

@@ -1,10 +1,8 @@
 """Compile a function's statements, following the types of its variables along every path."""
 
 import ast
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from gpucourse.frontends.numba.arithmetic import boolean
 from gpucourse.frontends.numba.assignment import assign, update
@@ -18,10 +16,10 @@ from gpucourse.frontends.numba.scope import Binding, Edge, Names, NotAssignedYet
 from gpucourse.simt.errors import KernelError
 from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, Pack, Variable
-from gpucourse.simt.ir.operations import Op, Slot
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Abort, Branch, Evaluate, Function, If, Jump, Loop, Statement, Step
 from gpucourse.simt.ir.types import BOOL, INT64, NONE, Array, Tuple, regions_in
-from gpucourse.simt.machine import threads
 from gpucourse.simt.program import PYTHON_ITSELF
 from gpucourse.simt.refusals import Caution, Refusal
 
@@ -121,10 +119,7 @@ class FunctionCompiler(ExpressionCompiler):
                     effect.result_is_used = False
                 return [step, Evaluate([effect])]
             case ast.Assert(condition):
-                return [
-                    step,
-                    Abort(self.test(condition), site.line, partial(threads.report_abort, AssertionError, site.text)),
-                ]
+                return [step, Abort(self.test(condition), site.line, Opcode.RAISE, AssertionError, site.text)]
             case ast.Raise(ast.expr() as raised):
                 exception = self.value(raised.func if isinstance(raised, ast.Call) else raised).constant
                 if not (isinstance(exception, type) and issubclass(exception, BaseException)):
@@ -136,7 +131,7 @@ class FunctionCompiler(ExpressionCompiler):
                 )
                 message = next((part for part in given if isinstance(part, str)), site.text)
                 self.reachable = False
-                return [step, Abort(boolean(False), site.line, partial(threads.report_abort, exception, message))]
+                return [step, Abort(boolean(False), site.line, Opcode.RAISE, exception, message)]
             case ast.Pass():
                 return [step]
             case ast.If():
@@ -243,9 +238,7 @@ class FunctionCompiler(ExpressionCompiler):
             del self._put_off[errors_before:]
             self._enter(head, reachable=True)
             if iteration:
-                test: Expression = Compute(
-                    Op.COMPARISON, "<", operator.lt, [Variable(counter), iteration.length], BOOL, site.line
-                )
+                test: Expression = Compute(Opcode.LESS, [Variable(counter), iteration.length], BOOL, site.line)
             else:
                 assert isinstance(node, ast.While)
                 test = self.test(node.test)

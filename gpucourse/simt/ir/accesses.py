@@ -1,6 +1,6 @@
 """Nodes that find and touch memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.allocations import Allocation, Placement
+from gpucourse.simt.ir.classification import access_kind
 from gpucourse.simt.ir.expressions import Expression, origins
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.ir.types import ADDRESS, NONE, Array, Region, Scalar, Space, Type, Value
+from gpucourse.simt.ir.types import ADDRESS, NONE, Array, Region, Scalar, Space, Type
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,11 @@ class PickItem(Expression):
 
 
 class Access(Expression):
-    """A load, a store or an atomic: it touches one element of memory in each lane.
-
-    An atomic's `update` goes from the old value and the lane's operands to the new value.
-    """
+    """A load, a store or an atomic: it touches one element of memory in each lane."""
 
     def __init__(
         self,
-        op: Op,
+        opcode: Opcode,
         address: Expression,
         values: list[Expression],
         dtype: np.dtype[Any],
@@ -89,13 +88,13 @@ class Access(Expression):
         name: str,
         line: Line,
         text: str = "",
-        update: Callable[..., Value] | None = None,
     ) -> None:
-        self.address, self.values, self.dtype, self.region, self.update = address, values, dtype, region, update
-        self.type = NONE if op is Op.STORE else Scalar(dtype)
+        self.opcode, self.address, self.values = opcode, address, values
+        self.dtype, self.region = dtype, region
+        self.type = NONE if opcode is Opcode.STORE else Scalar(dtype)
         self.result_is_used = True
         self.operation = Operation(
-            op,
+            access_kind(opcode),
             line,
             name,
             origins([address, *values]),

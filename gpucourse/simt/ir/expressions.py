@@ -1,13 +1,22 @@
 """Nodes that give a value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.classification import Classification, classify
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Op, Operand, Operation, Slot, unit_for
-from gpucourse.simt.ir.types import Scalar, Static, Tuple, Type, Value
+from gpucourse.simt.ir.types import Scalar, Static, Tuple, Type, Value, dtypes_in
 
-UNKNOWN: Any = object()
+
+class _Unknown:
+    def __reduce__(self) -> str:
+        """It is compared by identity, so pickle must refer to it and make no copy."""
+        return "UNKNOWN"
+
+
+UNKNOWN: Any = _Unknown()
 
 
 class Expression:
@@ -70,48 +79,56 @@ class Pack(Expression):
 class Part(Expression):
     """A piece of a value that costs a GPU nothing to get, such as a tuple's item or an array's shape."""
 
-    def __init__(self, whole: Expression, label: str, take: Callable[[Value], Value], kind: Type) -> None:
-        self.whole, self.take, self.type = whole, take, kind
+    def __init__(self, whole: Expression, label: str, opcode: Opcode, kind: Type, *attributes: Any) -> None:
+        self.whole, self.opcode, self.type, self.attributes = whole, opcode, kind, attributes
         self.origin = (*whole.origin, label)
 
 
 class Compute(Expression):
-    """Arithmetic: `function` of the operands, lane by lane."""
+    """Arithmetic, lane by lane."""
 
     def __init__(
-        self,
-        op: Op,
-        name: str,
-        function: Callable[..., Value],
-        operands: Sequence[Expression],
-        kind: Type,
-        line: Line,
-        flops: int = 0,
+        self, opcode: Opcode, operands: Sequence[Expression], kind: Type, line: Line, *attributes: Any, flops: int = 0
     ) -> None:
-        self.function, self.operands, self.type, self.flops = function, operands, kind, flops
+        self.opcode, self.operands, self.type, self.attributes = opcode, operands, kind, attributes
+        self.flops = flops
+        op, name = self._classify()
         unit = unit_for(kind, *(operand.type for operand in operands))
         size = kind.dtype.itemsize if isinstance(kind, Scalar) else 0
         self.operation = Operation(op, line, name, origins(operands), unit=unit, size=size)
         self.origin = (self.operation,)
 
+    def _classify(self) -> Classification:
+        return classify(self.opcode, self.attributes)
 
-class Intrinsic(Expression):
-    """An operation that depends on which lanes run it, such as reading threadIdx or waiting at a barrier.
 
-    `function` gets the batch, the lanes and the line before the operands.
-    """
+class LibraryCall(Compute):
+    """Arithmetic that goes by name. `semantics/libraries.py` makes these, since it knows each function's class."""
 
     def __init__(
         self,
-        op: Op,
-        name: str,
-        function: Callable[..., Value],
+        opcode: Opcode,
+        function: Classification,
         operands: Sequence[Expression],
         kind: Type,
         line: Line,
-        size: int = 0,
+        flops: int,
     ) -> None:
-        self.function, self.operands, self.type = function, operands, kind
+        self._classification = function
+        super().__init__(opcode, operands, kind, line, function.name, dtypes_in(kind), flops=flops)
+
+    def _classify(self) -> Classification:
+        return self._classification
+
+
+class Intrinsic(Expression):
+    """An operation that depends on which lanes run it, such as reading threadIdx or waiting at a barrier."""
+
+    def __init__(
+        self, opcode: Opcode, operands: Sequence[Expression], kind: Type, line: Line, *attributes: Any, size: int = 0
+    ) -> None:
+        self.opcode, self.operands, self.type, self.attributes = opcode, operands, kind, attributes
+        op, name = classify(opcode, attributes)
         self.operation = Operation(op, line, name, origins(operands), size=size)
         self.origin = (self.operation,)
 
@@ -123,3 +140,10 @@ class Choose(Expression):
         self.test, self.if_true, self.if_false, self.type = test, if_true, if_false, if_true.type
         self.operation = Operation(Op.SELECTION, line, "select", origins([test, if_true, if_false]))
         self.origin = (self.operation,)
+
+
+def conversion(source: Scalar, target: Scalar) -> Opcode:
+    """The opcode that turns one type of number into another."""
+    if target.is_integer:
+        return Opcode.INTEGER_TO_INTEGER if source.dtype.kind in "iub" else Opcode.FLOAT_TO_INTEGER
+    return Opcode.TO_BOOL if target.dtype.kind == "b" else Opcode.TO_FLOAT

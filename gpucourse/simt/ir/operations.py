@@ -1,4 +1,4 @@
-"""Everything that a kernel can do. The front ends, the machine, the pictures and the SM model all speak in these."""
+"""What the record of a run says that a warp did. The machine writes these, and the pictures and the SM model read them."""
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -9,6 +9,8 @@ from gpucourse.simt.ir.types import Scalar, Space, Type
 
 
 class Op(StrEnum):
+    """A class of operations. `opcodes.py` has the exact ones, and `classification.py` says which class each is in."""
+
     # The course of a thread.
     STEP = auto()  # a statement or a test of the source begins
     BRANCH = auto()

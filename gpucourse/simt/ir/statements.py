@@ -1,13 +1,15 @@
 """Nodes that steer threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.expressions import Expression
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Op, Operation, Slot
-from gpucourse.simt.ir.types import NONE, Type, Value
+from gpucourse.simt.ir.types import NONE, Type
+from gpucourse.text.language import tr
 
 
 class Statement:
@@ -75,13 +77,22 @@ class Inlined(Statement):
     body: list[Statement]
 
 
-@dataclass
 class Abort(Statement):
-    """The threads for which a test fails end, even inside a device function. `report` is told who they are."""
+    """The threads for which a test fails end, even inside a device function. The opcode says what is reported."""
 
-    unless: Expression
-    line: Line
-    report: Callable[..., Value]
+    def __init__(self, unless: Expression, line: Line, opcode: Opcode, *attributes: Any) -> None:
+        self.unless, self.line, self.opcode, self.attributes = unless, line, opcode, attributes
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Text among the attributes of an `Abort`. It is worded when a thread fails, in the language of that launch."""
+
+    template: str
+    fields: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return tr(self.template, **self.fields)
 
 
 @dataclass(eq=False)

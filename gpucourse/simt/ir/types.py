@@ -166,3 +166,11 @@ def regions_in(kind: Type) -> list[Region]:
         case Optional(inner):
             return regions_in(inner)
     return []
+
+
+def dtypes_in(kind: Type) -> tuple[np.dtype[Any], ...]:
+    """Of a number, or of each number in a tuple."""
+    if isinstance(kind, Tuple):
+        return tuple(dtype for item in kind.items for dtype in dtypes_in(item))
+    assert isinstance(kind, Scalar)
+    return (kind.dtype,)

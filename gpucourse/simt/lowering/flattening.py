@@ -1,6 +1,5 @@
 """Walk a kernel's tree, and write its basic blocks in the order of the source."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +22,7 @@ from gpucourse.simt.ir.expressions import (
     Then,
     Variable,
 )
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import MEETINGS, WARP_MEETINGS, Op, Operation, Slot
 from gpucourse.simt.ir.statements import (
     Abort,
@@ -42,13 +42,19 @@ from gpucourse.simt.ir.types import ADDRESS, ANYWHERE, Array, Value, blank
 from gpucourse.simt.lowering.drafts import Atom, Drafts, LoopDraft
 from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.machine import addressing, threads
-from gpucourse.simt.machine.accesses import AccessSite
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
 from gpucourse.simt.program import BasicBlock, Exit, Fork, Goto, LoopInfo, Meet, Recurse, Register, Return, Routine
+from gpucourse.simt.semantics.table import function_for
 
-INFIX: dict[object, str] = {
-    getattr(operator, name): f"{{}} {symbol} {{}}"
-    for name, symbol in {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "lt": "<", "le": "<=", "gt": ">"}.items()
+# Python runs an operator faster than it calls the same function from the table.
+INFIX = {
+    Opcode.ADD: "{} + {}",
+    Opcode.SUBTRACT: "{} - {}",
+    Opcode.MULTIPLY: "{} * {}",
+    Opcode.DIVIDE: "{} / {}",
+    Opcode.LESS: "{} < {}",
+    Opcode.LESS_OR_EQUAL: "{} <= {}",
+    Opcode.GREATER: "{} > {}",
 }
 
 
@@ -137,7 +143,7 @@ class Flattener:
                 drafts.decide_loops(test)
                 drafts.finish(Fork(passed, failed), test)
                 drafts.start(failed)
-                drafts.call(node.report, "batch", "lanes", drafts.constant(node.line))
+                drafts.call(function_for(node.opcode, *node.attributes), "batch", "lanes", drafts.constant(node.line))
                 drafts.finish(Exit())
                 drafts.start(passed)
             case _:
@@ -225,7 +231,7 @@ class Flattener:
             case Pack():
                 return drafts.compute(f"({'{}, ' * len(node.items)})", *self._values(node.items))
             case Part():
-                return drafts.call(node.take, self._value(node.whole))
+                return drafts.call(function_for(node.opcode, *node.attributes), self._value(node.whole))
             case Compute():
                 return self._compute(node)
             case Intrinsic() if node.operation.kind in MEETINGS:
@@ -233,7 +239,13 @@ class Flattener:
             case Intrinsic():
                 operands = self._values(node.operands)
                 drafts.note(node.operation)
-                return drafts.call(node.function, "batch", "lanes", drafts.constant(node.operation.line), *operands)
+                return drafts.call(
+                    function_for(node.opcode, *node.attributes),
+                    "batch",
+                    "lanes",
+                    drafts.constant(node.operation.line),
+                    *operands,
+                )
             case Choose():
                 return self._choose(node)
             case Call():
@@ -249,10 +261,10 @@ class Flattener:
         if node.flops and drafts.current:
             for counter in ("flops", "fp64_flops")[: 1 + (node.operation.unit == "fp64")]:
                 drafts.current.per_thread[node.operation.line, counter] += node.flops
-        kind = None if node.operation.name in ("==", "!=") else node.operation.kind
-        if node.function in INFIX:
-            return drafts.compute(INFIX[node.function], *operands, kind=kind)
-        return drafts.call(node.function, *operands, kind=kind)
+        kind = None if node.opcode in (Opcode.EQUAL, Opcode.NOT_EQUAL) else node.operation.kind
+        if node.opcode in INFIX:
+            return drafts.compute(INFIX[node.opcode], *operands, kind=kind)
+        return drafts.call(function_for(node.opcode, *node.attributes), *operands, kind=kind)
 
     def _choose(self, node: Choose) -> Atom:
         drafts, fork, rejoin = self.drafts, Fork(BasicBlock(), BasicBlock()), BasicBlock()
@@ -274,7 +286,9 @@ class Flattener:
         drafts, operation = self.drafts, node.operation
         operands = tuple(drafts.in_register(operand) for operand in self._values(node.operands))
         likeness = (operation.name, *(o.type for o in node.operands)) if operation.kind in WARP_MEETINGS else object()
-        meet = Meet(operation, node.function, operands, drafts.register(), BasicBlock(), likeness)
+        meet = Meet(
+            operation, function_for(node.opcode, *node.attributes), operands, drafts.register(), BasicBlock(), likeness
+        )
         drafts.kinds.add(operation.kind)
         drafts.depend(meet.result, "", operands)
         self._meetings.append(meet)
@@ -333,7 +347,7 @@ class Flattener:
                 kind = node.operation.kind
                 drafts.kinds.add(kind)
                 drafts.steering.add(address := drafts.in_register(address))
-                site = partial(AccessSite, node.operation, node.dtype, node.region, node.update, node.result_is_used)
+                site = function_for(node.opcode, node.operation, node.dtype, node.region, node.result_is_used)
                 loads, stores = (node.region if kind is not other else None for other in (Op.STORE, Op.LOAD))
                 return drafts.visit(site, address, *values, loads=loads, stores=stores)
             case LocalArray():

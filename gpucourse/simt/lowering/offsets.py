@@ -3,11 +3,13 @@
 from collections import Counter
 
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Variable
-from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.operations import Operation
 from gpucourse.simt.ir.types import INT64, Scalar
 from gpucourse.simt.machine.pointers import Sum, Term
 
 MAX_TERMS = 12
+EXPANDED = {Opcode.ADD, Opcode.SUBTRACT, Opcode.MULTIPLY, Opcode.INTEGER_TO_INTEGER}
 Polynomial = dict[tuple[int, ...], int]  # for each product of leaves, how many times it is added
 
 
@@ -26,15 +28,17 @@ class Expansion:
         if not _is_integer_arithmetic(node):
             return _times(self._polynomial(node, 64), {(): scale})
         assert isinstance(node, Compute)
-        name, (first, *others) = node.operation.name, node.operands
+        opcode, (first, *others) = node.opcode, node.operands
         assert isinstance(first.type, Scalar)
-        if name == "convert" and first.type.dtype.itemsize == 4:
+        if opcode is Opcode.INTEGER_TO_INTEGER and first.type.dtype.itemsize == 4:
             self._narrow.append(Sum(scale, first.type.dtype, _terms(self._polynomial(first, 32), 32)))
             found: Polynomial = {}
-        elif name == "convert":
+        elif opcode is Opcode.INTEGER_TO_INTEGER:
             found = self._linear(first, scale)
-        elif name in ("+", "-"):
-            found = _plus(self._linear(first, scale), self._linear(others[0], scale if name == "+" else -scale))
+        elif opcode in (Opcode.ADD, Opcode.SUBTRACT):
+            found = _plus(
+                self._linear(first, scale), self._linear(others[0], scale if opcode is Opcode.ADD else -scale)
+            )
         elif isinstance(others[0], Constant) and 0 < others[0].constant < 2**31:
             found = self._linear(first, scale * others[0].constant)
         else:
@@ -48,13 +52,17 @@ class Expansion:
         if not _is_integer_arithmetic(node) or _size(node) > MAX_TERMS:
             return self._leaf(node)
         assert isinstance(node, Compute)
-        name, (first, *others) = node.operation.name, node.operands
+        opcode, (first, *others) = node.opcode, node.operands
         assert isinstance(first.type, Scalar)
-        if name == "convert":
+        if opcode is Opcode.INTEGER_TO_INTEGER:
             found = self._polynomial(first, bits) if 8 * first.type.dtype.itemsize >= bits else self._leaf(first)
         else:
             left, right = self._polynomial(first, bits), self._polynomial(others[0], bits)
-            found = _times(left, right) if name == "*" else _plus(left, _times(right, {(): 1 if name == "+" else -1}))
+            found = (
+                _times(left, right)
+                if opcode is Opcode.MULTIPLY
+                else _plus(left, _times(right, {(): 1 if opcode is Opcode.ADD else -1}))
+            )
         self.skipped.append(node.operation)
         return found
 
@@ -67,7 +75,7 @@ class Expansion:
 
 
 def _is_integer_arithmetic(node: Expression) -> bool:
-    if not isinstance(node, Compute) or node.operation.name not in ("+", "-", "*", "convert"):
+    if not isinstance(node, Compute) or node.opcode not in EXPANDED:
         return False
     kinds = [node.type, *(operand.type for operand in node.operands)]
     return all(isinstance(kind, Scalar) and kind.is_integer and kind.dtype.itemsize >= 4 for kind in kinds)
@@ -78,7 +86,7 @@ def _size(node: Expression) -> int:
     if not isinstance(node, Compute) or not _is_integer_arithmetic(node):
         return 1
     sizes = list(map(_size, node.operands))
-    return sizes[0] * sizes[1] if node.operation.kind is Op.MULTIPLY_LIKE else sum(sizes)
+    return sizes[0] * sizes[1] if node.opcode is Opcode.MULTIPLY else sum(sizes)
 
 
 def _plus(one: Polynomial, other: Polynomial) -> Polynomial:

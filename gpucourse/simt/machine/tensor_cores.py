@@ -1,54 +1,17 @@
-"""A warp multiplies two tiles that are spread over its lanes' registers.
-
-CUDA does not say which lane holds which element. Here neighbouring lanes take neighbouring rows, in runs of up to 16
-bytes, as the `ldmatrix` instruction reads them. So a tile meets the same bank conflicts as on a GPU.
-"""
+"""A warp multiplies two tiles that are spread over its lanes' registers."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
-from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
+from gpucourse.simt.ir.tiles import Tile
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 
 TF32_BITS = np.uint32(0xFFFFE000)
-
-
-class Tile(NamedTuple):
-    rows: int
-    columns: int
-    dtype: np.dtype[Any]
-    by_columns: bool
-
-    @property
-    def each_lane(self) -> int:
-        return self.rows * self.columns // WARP_SIZE
-
-    @property
-    def run(self) -> int:
-        """How many of a lane's elements follow one another in memory."""
-        return min(
-            self.each_lane, WIDEST_ELEMENT // self.dtype.itemsize, self.rows if self.by_columns else self.columns
-        )
-
-    def place(self, element: Value, axis: int, lane: Value) -> Value:
-        """Along axis 0, which row of memory holds a lane's element; along axis 1, how far into that row it is."""
-        count, run = (
-            self.columns if self.by_columns else self.rows,
-            element // self.run * WARP_SIZE + lane.astype(np.int64),
-        )
-        return run // count * self.run + element % self.run if axis else run % count
-
-    def positions(self) -> tuple[Value, Value]:
-        """The row and the column of each element of each lane."""
-        elements, lanes = np.arange(self.each_lane)[:, None], np.arange(WARP_SIZE)
-        major, minor = self.place(elements, 0, lanes), self.place(elements, 1, lanes)
-        return (minor, major) if self.by_columns else (major, minor)
 
 
 def are_whole_warps(lanes: Lanes, *values: Value) -> bool:

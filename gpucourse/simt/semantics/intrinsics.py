@@ -1,0 +1,100 @@
+"""The intrinsics that are a few lines on top of the machine's own. Each gets the batch, the lanes and the line."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.statements import Phrase
+from gpucourse.simt.ir.tiles import Tile
+from gpucourse.simt.ir.types import Value
+from gpucourse.simt.machine import tensor_cores, threads, warp_ops
+from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.lanes import Lanes
+from gpucourse.simt.refusals import Refusal, Refusals
+from gpucourse.simt.semantics.arithmetic import select
+
+# From a lane and a shuffle's last operand to the lane that it reads.
+SOURCE_LANES: dict[Opcode, Callable[[Value, Value], Value]] = {
+    Opcode.SHUFFLE_INDEX: lambda lane, source: source,
+    Opcode.SHUFFLE_UP: np.subtract,
+    Opcode.SHUFFLE_DOWN: np.add,
+    Opcode.SHUFFLE_XOR: np.bitwise_xor,
+}
+
+
+def segment_source_lane(shuffle: Opcode, lane: Value, operand: Value, width: Value) -> Value:
+    """In a segment of `width` lanes. A lane whose source would lie outside keeps its own value."""
+    first = lane & -width
+    source = SOURCE_LANES[shuffle](lane, operand & (WARP_SIZE - 1))
+    if shuffle is Opcode.SHUFFLE_INDEX:
+        return first + (source & (width - 1))
+    is_inside = source < first + width
+    if shuffle is not Opcode.SHUFFLE_XOR:  # which may read from an earlier segment
+        is_inside = is_inside & (source >= first)
+    return select(is_inside, source, lane)
+
+
+def lower_lanes_mask(batch: Batch, lanes: Lanes, line: Line) -> Value:
+    own_bit = np.uint32(1) << threads.lane_id(batch, lanes, line).astype(np.uint32)
+    return own_bit - np.uint32(1)
+
+
+def ballot(dtype: np.dtype[Any]) -> Callable[..., Value]:
+    return partial(warp_ops.vote, lambda yes, voters: yes.astype(dtype))
+
+
+def check_tile(itemsize: int, batch: Batch, lanes: Lanes, line: Line, stride: Value, offset: Value) -> Value:
+    if not tensor_cores.are_whole_warps(lanes, stride, offset):
+        raise Refusal.LANES_DISAGREE(line)
+    row_bytes = lanes.flat(stride) * itemsize
+    misaligned = row_bytes[row_bytes % WIDEST_ELEMENT != 0]
+    if len(misaligned):
+        raise Refusal.TILE_STRIDE(line, bytes=int(misaligned[0]))
+    return ()
+
+
+def multiply_tiles(
+    format_name: str, tiles: Sequence[Tile], batch: Batch, lanes: Lanes, line: Line, mask: Value, *elements: Value
+) -> Value:
+    if not tensor_cores.are_whole_warps(lanes):
+        raise Refusal.LANES_DISAGREE(line)
+    return tensor_cores.multiply(tiles, batch, lanes, line, elements)
+
+
+def python_print(template: str) -> Callable[..., Value]:
+    return partial(threads.write, template.format)
+
+
+def printf(template: str, letters: str, texts: Sequence[str | None]) -> Callable[..., Value]:
+    def format_line(*numbers: Value) -> str:
+        remaining = iter(numbers)
+        fields = [
+            _as_printf_reads(letter, next(remaining)) if text is None else text
+            for letter, text in zip(letters, texts, strict=True)
+        ]
+        return template % tuple(fields)
+
+    return partial(threads.write, format_line)
+
+
+def _as_printf_reads(letter: str, number: Value) -> Value:
+    """The letter, and not the type, says whether an integer has a sign."""
+    if letter in "di":
+        return number.view(f"i{number.itemsize}").item()
+    if letter in "ouxXpc":
+        return number.view(f"u{number.itemsize}").item()
+    return number
+
+
+def raise_exception(exception: type[BaseException], text: str | Phrase, batch: Batch, lanes: Lanes, line: Line) -> None:
+    threads.report_abort(exception, str(text), batch, lanes, line)
+
+
+def refuse(refusal: Refusals, fields: Mapping[str, Any], batch: Batch, lanes: Lanes, line: Line) -> NoReturn:
+    raise refusal(line, **fields)
