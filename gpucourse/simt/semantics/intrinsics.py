@@ -13,9 +13,9 @@ from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.statements import Phrase
 from gpucourse.simt.ir.tiles import Tile
 from gpucourse.simt.ir.types import Value
+from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import tensor_cores, threads, warp_ops
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.refusals import Refusal, Refusals
 from gpucourse.simt.semantics.arithmetic import select
 
