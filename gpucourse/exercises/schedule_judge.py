@@ -52,7 +52,7 @@ class ScheduleJudge:
         results = [
             answer if isinstance(answer, Schedule) else result_or_failure(answer, ranks) for ranks, _, _ in trials
         ]
-        for result, (ranks, most_steps, most_chunks) in zip(results, trials, strict=True):
+        for result, (ranks, max_steps, max_chunks) in zip(results, trials, strict=True):
             try:
                 if isinstance(result, AnswerFailed):
                     raise result
@@ -67,7 +67,7 @@ class ScheduleJudge:
             if self.allowed:
                 verdicts.append(Verdict("safety", not stray, stray.message if stray else Said.ALL_MESSAGES_ALLOWED()))
             waste = _sent_twice(schedule)
-            cost = _cost(schedule, most_steps, most_chunks, waste)
+            cost = _cost(schedule, max_steps, max_chunks, waste)
             verdicts.append(cost)
             marked = fault or stray or (None if cost.passed else waste)
             outcomes.append(Outcome(verdicts, partial(draw, schedule, fault=marked)))
@@ -84,18 +84,18 @@ class ScheduleJudge:
         return None
 
 
-def _cost(schedule: Schedule, most_steps: int, most_chunks: int, waste: Fault | None) -> Verdict:
+def _cost(schedule: Schedule, max_steps: int, max_chunks: int, waste: Fault | None) -> Verdict:
     # In chunks of the usual size, one for each rank, however finely the answer cuts the vector.
     steps, chunks = len(schedule.steps), round(schedule.cost(schedule.ranks, Link(alpha=0, beta=1)), 6)
     figures = Said.SCHEDULE_COST(
         ranks=counted(schedule.ranks, "rank"),
         steps=steps,
-        most_steps=most_steps,
+        most_steps=max_steps,
         chunks=chunks,
-        most_chunks=most_chunks,
+        most_chunks=max_chunks,
     )
-    why = waste.message if waste and chunks > most_chunks else ""
-    return Verdict("cost", steps <= most_steps and chunks <= most_chunks, sentences(figures, why))
+    why = waste.message if waste and chunks > max_chunks else ""
+    return Verdict("cost", steps <= max_steps and chunks <= max_chunks, sentences(figures, why))
 
 
 def _sent_twice(schedule: Schedule) -> Fault | None:

@@ -61,7 +61,8 @@ def warp_iterations(target: int, advice: str, rule: str) -> Budget:
                 by_line[event.operation.line] += warps_in(t, event)
         if not by_line:
             return Measured(0, "")
-        ((line, count),) = by_line.most_common(1)
+        line = max(by_line, key=by_line.__getitem__)
+        count = by_line[line]
         who, focus = first_warp_on(t, line, "steps")
         return Measured(by_line.total(), sentences(Said.MOST_ON_LINE(count=count, line=line.quoted), who), focus)
 
@@ -120,10 +121,9 @@ def busiest_block(target: float, advice: str, rule: str) -> Budget:
         loads = Counter({0: 0})
         for block, event in accesses_of(t, "load"):
             loads[block] += len(event.threads)
-        ((block, most),) = loads.most_common(1)
-        return Measured(
-            most / max(1, loads.total()), Said.BUSIEST_BLOCK(block=t.launch.name_block(block)), Focus("sms")
-        )
+        block = max(loads, key=loads.__getitem__)
+        share = loads[block] / max(1, loads.total())
+        return Measured(share, Said.BUSIEST_BLOCK(block=t.launch.name_block(block)), Focus("sms"))
 
     return Budget(tr("Share of the loads in the busiest block"), measure, target, advice, style=".0%", rule=rule)
 

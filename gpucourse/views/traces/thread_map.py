@@ -30,10 +30,7 @@ class ElementAccess(NamedTuple):
 def scene(t: Trace, block: int | None = None) -> Scene:
     first = sampled_block(t, block)
     size = t.launch.threads_per_block
-    blocks = [first]
-    while blocks[-1] + 1 in t.samples and len(blocks) * size < MAX_COLUMNS:
-        blocks.append(blocks[-1] + 1)
-    threads = [(number, thread) for number in blocks for thread in range(size)][:MAX_COLUMNS]
+    threads = _drawn_threads(t, first)
     accesses = sorted(set(_accesses(t, threads)))
     arrays = {array.name: array for array in t.arrays}
     read = _arrays_with(accesses, "load", arrays)
@@ -76,8 +73,12 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         if name:
             boxes += _array_row(arrays[name], windows[name], reached[name, side], side, tops[name, side], cell)
     if written and len(accesses) > len(threads) and not read:  # so many arrows need a key: name each element's writer
-        last, y = written[:MAX_ARRAYS][-1], max(tops.values()) + CELL_HEIGHT + 9
-        writers = {x.element: x.column for x in accesses if x.array == last and x.element in windows[last]}
+        last, _ = rows[-1]
+        y = max(tops.values()) + CELL_HEIGHT + 9
+        writers = {}
+        for access in accesses:
+            if access.array == last and access.element in windows[last]:
+                writers[access.element] = access.column
         label = t.spellings.thread_number or tr("thread")
         boxes.append(Text(LEFT - 10, y, label, 10, "end", GREY))
         boxes += [
@@ -110,6 +111,16 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     if others := read[MAX_ARRAYS:] + written[MAX_ARRAYS:]:
         caption.append(tr("There is no room for {names}.", names=commas(dict.fromkeys(others))))
     return Scene(WIDTH, height, [launch_heading(t), *lines, *boxes, *key], joined(caption))
+
+
+def _drawn_threads(t: Trace, first_block: int) -> list[tuple[int, int]]:
+    """The block and the number of each thread that gets a column. Small blocks are followed by the next ones."""
+    threads: list[tuple[int, int]] = []
+    block = first_block
+    while block in t.samples and len(threads) < MAX_COLUMNS:
+        threads += [(block, thread) for thread in range(t.launch.threads_per_block)]
+        block += 1
+    return threads[:MAX_COLUMNS]
 
 
 def _arrays_with(accesses: list[ElementAccess], kind: str, names: Iterable[str]) -> list[str]:
