@@ -20,7 +20,7 @@ os.environ["GPUCOURSE_BACKEND"] = "simulator"
 from gpucourse import trace  # noqa: E402
 from gpucourse.frontends.numba.adapter.simulator_runs import simulate  # noqa: E402
 from gpucourse.kernels import elementwise, grids, matmul, reductions  # noqa: E402
-from gpucourse.simt.memory.patterns import patterns_for  # noqa: E402
+from gpucourse.simt.memory.pattern_cache import patterns_for  # noqa: E402
 
 TARGET_MEAN, TARGET_LEAST = 2000, 500
 ENGINE_RUNS = 21

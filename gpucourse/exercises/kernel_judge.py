@@ -24,13 +24,13 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import number_of
-from gpucourse.simt.machine.run import Limits
+from gpucourse.simt.machine.run import LoopLimits
 from gpucourse.sm.advice import IN_THE_CODE, advice_at_scale
 from gpucourse.text.findings import code_of, coded_as, sentences
 from gpucourse.views import Picture
 
 # Far above what any right answer needs, and low enough that an endless loop is told so at once.
-LIMITS = Limits(max_iterations=20_000, total_iterations=100_000)
+LIMITS = LoopLimits(max_iterations=20_000, total_iterations=100_000)
 ELEMENT_VIEWS = ("threads", "grid")  # they show who has which element, and who is out of bounds
 
 

@@ -16,10 +16,10 @@ from gpucourse.frontends.numba.adapter.simulator_runs import SimulatorFailed, si
 from gpucourse.runtime.plain_launches import plain_tracer
 from gpucourse.simt.errors import Interrupted, KernelError, Line, OutOfBounds
 from gpucourse.simt.launch import Launch
+from gpucourse.simt.notes import NoteText
 from gpucourse.simt.program import PYTHON_ITSELF, Fork, Program
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.sanitizer.messages import Remark
-from gpucourse.simt.tracing import Rehearsal
+from gpucourse.simt.tracing import DryRun
 from gpucourse.text.findings import Sentences, code_of
 
 # The beginnings of the names in numba.cuda that the simulator lacks, or gets wrong.
@@ -73,16 +73,16 @@ def run_on_the_simulator(kernel: object, launch: Launch, *arguments: object) -> 
         return
     tracer.check_size(launch)
     if PYTHON_ITSELF not in job.program.library_names:
-        _run_checked(kernel, tracer.rehearse(job), arguments)
+        _run_checked(kernel, tracer.run_dry(job), arguments)
         return
     # Someone is debugging. Say what the engine found, and let them look for themselves.
     try:
-        rehearsal = tracer.rehearse(job, quietly=True)
+        dry_run = tracer.run_dry(job, quietly=True)
     except KernelError as refusal:
         _warn(kernel, str(refusal), refusal.line)
         _simulate_or_raise(kernel, launch, arguments)
     else:
-        _run_checked(kernel, rehearsal._replace(printed=""), arguments, is_debugged=True)
+        _run_checked(kernel, dry_run._replace(printed=""), arguments, is_debugged=True)
 
 
 def _run_unchecked(kernel: object, launch: Launch, arguments: tuple[object, ...], refusal: KernelError) -> None:
@@ -99,19 +99,17 @@ def _run_unchecked(kernel: object, launch: Launch, arguments: tuple[object, ...]
         _warn(kernel, Notice.UNCHECKED(refusal=refusal), refusal.line)
 
 
-def _run_checked(
-    kernel: object, rehearsal: Rehearsal, arguments: tuple[object, ...], is_debugged: bool = False
-) -> None:
-    trace, program = rehearsal.trace, rehearsal.job.program
+def _run_checked(kernel: object, dry_run: DryRun, arguments: tuple[object, ...], is_debugged: bool = False) -> None:
+    trace, program = dry_run.trace, dry_run.job.program
     out_of_bounds = next((hazard for hazard in trace.hazards if hazard.kind == "out-of-bounds"), None)
     if out_of_bounds and not is_debugged:
-        print(rehearsal.printed, end="")
+        print(dry_run.printed, end="")
         raise OutOfBounds(
             out_of_bounds.message, "", Line(trace.name, out_of_bounds.line, out_of_bounds.source, out_of_bounds.header)
         )
-    rehearsal.warn()
-    ended = [note for note in trace.notes if code_of(note) == Remark.THREADS_ENDED.code]
-    notice = _reason_to_skip_the_simulator(rehearsal, is_debugged)
+    dry_run.warn()
+    ended = [note for note in trace.notes if code_of(note) == NoteText.THREADS_ENDED.code]
+    notice = _reason_to_skip_the_simulator(dry_run, is_debugged)
     if notice is None:
         max_lines = None
         if _may_loop_for_ever(program) and not is_debugged:
@@ -125,14 +123,14 @@ def _run_checked(
         else:
             if trace.hazards:  # then no values are the right ones
                 return
-            if not all(_agree(*pair) for pair in rehearsal.job.arguments.results(program.written)):
+            if not all(_agree(*pair) for pair in dry_run.job.arguments.results(program.written)):
                 notice = Notice.DIFFERS(name=trace.name)
-            rehearsal = rehearsal._replace(printed="")  # the simulator has printed it already
+            dry_run = dry_run._replace(printed="")  # the simulator has printed it already
     if notice:
         _say_once(kernel, notice)
     for note in ended:
         _warn(kernel, note)
-    rehearsal.commit()
+    dry_run.commit()
 
 
 def _may_loop_for_ever(program: Program) -> bool:
@@ -140,9 +138,9 @@ def _may_loop_for_ever(program: Program) -> bool:
     return any(isinstance(end, Fork) and end.enters and not end.enters.always_ends for end in ends)
 
 
-def _reason_to_skip_the_simulator(rehearsal: Rehearsal, is_debugged: bool) -> str | None:
-    trace = rehearsal.trace
-    if lacking := sorted(name for name in rehearsal.job.program.library_names if name.startswith(BEYOND_THE_SIMULATOR)):
+def _reason_to_skip_the_simulator(dry_run: DryRun, is_debugged: bool) -> str | None:
+    trace = dry_run.trace
+    if lacking := sorted(name for name in dry_run.job.program.library_names if name.startswith(BEYOND_THE_SIMULATOR)):
         return Notice.LACKS(name=trace.name, feature=lacking[0])
     counters, threads = trace.counters, trace.launch.threads_per_block
     cost = counters.lane_steps + threads * (THREAD_COST * trace.launch.blocks + BARRIER_COST * counters.barriers)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gpucourse import hardware
 from gpucourse.frontends.numba.kernel import NumbaKernel
 from gpucourse.simt.kernel import Kernel
-from gpucourse.simt.machine.run import MAX_ITERATIONS, Limits
+from gpucourse.simt.machine.run import MAX_ITERATIONS, LoopLimits
 from gpucourse.simt.tracing import DEFAULT_GPU, MAX_THREADS, Tracer
 from gpucourse.text.language import tr
 from gpucourse.text.spelling import whole_number
@@ -50,7 +50,7 @@ def trace(
     if estimate not in (True, False):
         raise TypeError(tr("estimate is True or False, not {value!r}.", value=estimate))
     chosen = None if sample_blocks is None else tuple(sample_blocks)
-    limits = Limits(whole_number(max_iterations, "max_iterations", 1))
+    limits = LoopLimits(whole_number(max_iterations, "max_iterations", 1))
     max_threads = whole_number(max_threads, "max_threads", 1)
     return Tracer(own, hardware.gpu(gpu), chosen, max_threads, limits, progress, bool(estimate))
 

@@ -1,5 +1,6 @@
 """Run a launch's blocks on the machine, a batch at a time."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -11,70 +12,83 @@ from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import Launch, resident_blocks
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.run import Limits, Run
+from gpucourse.simt.machine.run import KernelRun, LoopLimits
 from gpucourse.simt.machine.scheduler import run_batch
 from gpucourse.simt.machine.tallies import Counts, Tallies
 from gpucourse.simt.machine.termination import Deadlock
 from gpucourse.simt.program import Program
-from gpucourse.simt.progress import Progress
+from gpucourse.simt.progress import ProgressBar
 from gpucourse.simt.refusals import Refusal
 
 # Enough lanes to pay for Python's overhead on each operation, and few enough to stay in the CPU's cache.
 BATCH_LANES = 32_768
 BATCH_BYTES = 16 * 2**20  # of shared and local memory
-MAX_WAITING_LANES = 2**20  # in a batch that has grown because its blocks wait for later ones
+# A batch grows if its blocks wait for later ones.
+GROWTH = 4
+MAX_WAITING_LANES = 2**20
 
 
 @dataclass(frozen=True)
-class Job:
+class LaunchJob:
+    """All that a run needs. It can be started more than once."""
+
     program: Program
     launch: Launch
     arguments: Arguments
     gpu: GPU
-    limits: Limits
+    limits: LoopLimits
     sample_blocks: Collection[int]
-    progress: Progress
-    printed: list[str] = field(default_factory=list)
+    progress: ProgressBar
+    printed: list[str] = field(default_factory=list)  # by the latest run, even if that failed
 
-    def start(self, in_part: bool = False) -> Run:
-        run = Run(self.program, self.launch, self.arguments, self.gpu, self.limits, self.progress.refresh, in_part)
+    def start(self, is_estimate: bool = False) -> KernelRun:
         self.printed.clear()
-        run.printed = self.printed
-        return run
+        tick = self.progress.refresh
+        return KernelRun(
+            self.program, self.launch, self.arguments, self.gpu, self.limits, tick, self.printed, is_estimate
+        )
 
 
-def blocks_per_batch(run: Run) -> int:
+def blocks_per_batch(run: KernelRun) -> int:
     threads = run.launch.threads_per_block
     bytes_per_block = run.shared_bytes + run.program.local.size * threads
     return max(1, min(BATCH_LANES // threads, BATCH_BYTES // max(1, bytes_per_block)))
 
 
-def run_whole(job: Job) -> tuple[Run, Counts]:
+def run_whole(job: LaunchJob) -> tuple[KernelRun, Counts]:
     run, launch = job.start(), job.launch
-    size, resident = blocks_per_batch(run), resident_blocks(launch, run.shared_bytes, job.gpu)
-    together = Op.GRID_SYNC in job.program.code.kinds
-    if together and resident < launch.blocks:
+    resident = resident_blocks(launch, run.shared_bytes, job.gpu)
+    if Op.GRID_SYNC not in job.program.code.kinds:
+        batches = _in_rectangles(launch, blocks_per_batch(run))
+    elif resident < launch.blocks:
         raise Refusal.NOT_ALL_RESIDENT(blocks=launch.blocks, gpu=job.gpu.name, limit=resident)
-    batches = _in_a_row(launch, launch.blocks) if together else _in_rectangles(launch, size)
+    else:
+        batches = _in_a_row(launch, launch.blocks)
     while True:
         try:
             return run, _run_all(job, run, batches)
         except Deadlock as deadlock:
-            # A GPU would start more blocks while these wait, if it has room. So begin again, with more at once.
-            stuck, size = deadlock.blocks_left, deadlock.blocks
-            is_global = any(region.space in ("global", "generic") for region in deadlock.cycle.reads)
-            most = min(launch.blocks, max(resident, MAX_WAITING_LANES // launch.threads_per_block))
-            if not is_global or stuck >= resident or size >= most:
-                raise Refusal.DEADLOCK(deadlock.cycle.line, who=deadlock.who) from None
-            run, batches = job.start(), _in_a_row(launch, resident if size < resident else min(most, 4 * size))
+            batches = _in_a_row(launch, _larger_batch(deadlock, launch, resident))
+            run = job.start()
 
 
-def _run_all(job: Job, run: Run, batches: Iterator[Ints]) -> Counts:
-    tallies, done = Tallies(job.program.code), 0
-    for numbers in batches:
+def _larger_batch(deadlock: Deadlock, launch: Launch, resident: int) -> int:
+    """A GPU would start more blocks while these wait, if it has room. So the run begins again, with more at once."""
+    waits_for_global = any(region.space in ("global", "generic") for region in deadlock.loop.reads)
+    gpu_is_full = deadlock.blocks_left >= resident
+    largest = min(launch.blocks, max(resident, MAX_WAITING_LANES // launch.threads_per_block))
+    if not waits_for_global or gpu_is_full or deadlock.blocks >= largest:
+        raise Refusal.DEADLOCK(deadlock.loop.line, who=deadlock.who) from None
+    return resident if deadlock.blocks < resident else min(largest, GROWTH * deadlock.blocks)
+
+
+def _run_all(job: LaunchJob, run: KernelRun, batches: Iterator[Ints]) -> Counts:
+    tallies = Tallies(job.program.code)
+    done = 0
+    for block_numbers in batches:
         job.progress.update(done)
-        run_batch(Batch(run, numbers, done, tallies, job.sample_blocks))
-        done += numbers.size
+        run_batch(Batch(run, block_numbers, done, tallies, job.sample_blocks))
+        done += block_numbers.size
     return tallies.finish()
 
 
@@ -87,9 +101,11 @@ def _in_rectangles(launch: Launch, size: int) -> Iterator[Ints]:
     """Whole rows of the grid, or parts of one. Then blockIdx.x changes along one axis, and y and z along the other."""
     width = launch.grid[0]
     if width <= size:
-        yield from (numbers.reshape(-1, width) for numbers in _in_a_row(launch, size // width * width))
+        for block_numbers in _in_a_row(launch, size // width * width):
+            yield block_numbers.reshape(-1, width)
         return
-    part = -(-width // -(-width // size))
+    parts_per_row = math.ceil(width / size)
+    part = math.ceil(width / parts_per_row)
     for row in range(0, launch.blocks, width):
         for first in range(row, row + width, part):
             yield np.arange(first, min(first + part, row + width))[None]

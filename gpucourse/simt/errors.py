@@ -20,9 +20,9 @@ class Line:
         return tr("line {number} (`{source}`)", number=self.number, source=self.text.strip())
 
 
-def _heading(at: Line) -> str:
-    fields = {"number": at.number, "function": at.function, "header": at.header, "source": at.text.strip()}
-    if at.header:
+def _heading(line: Line) -> str:
+    fields = {"number": line.number, "function": line.function, "header": line.header, "source": line.text.strip()}
+    if line.header:
         return tr("line {number} of {function}, in {header}: `{source}`", **fields)
     return tr("line {number} of {function}: `{source}`", **fields)
 
@@ -48,7 +48,7 @@ class KernelError(Exception):
         self.cure = cure
         self.line = at.number if at else None
         self.source = at.text.strip() if at else None
-        self._place = f"{_heading(at)}\n" if at else ""
+        self._heading = f"{_heading(at)}\n" if at else ""
 
     @property
     def code(self) -> str | None:
@@ -56,7 +56,7 @@ class KernelError(Exception):
         return code_of(self.cause)
 
     def __str__(self) -> str:
-        return (self._place + joined([self.cause, self.cure])).rstrip()
+        return (self._heading + joined([self.cause, self.cure])).rstrip()
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback through the engine, which would tell a learner nothing."""

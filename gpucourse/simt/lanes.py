@@ -1,8 +1,9 @@
 """How the threads of a batch share NumPy arrays, and which of them are running.
 
-A value has five axes: rows of blocks, blocks, and threadIdx.z, y and x. An axis along which it does not change has
-length 1, and NumPy broadcasts it. So in a matrix product `row` has one element for each row, `a[row, k]` loads only
-that many, and a loop's counter is a single number. Only what really differs in every thread is full size.
+A batch is some blocks that run side by side. A value has five axes: rows of blocks, blocks, and threadIdx.z, y and x.
+An axis along which it does not change has length 1, and NumPy broadcasts it. So in a matrix product `row` has one
+element for each row, `a[row, k]` loads only that many, and a loop's counter is a single number. Only what really
+differs in every thread is full size.
 
 `Lanes` is the active mask. As on a GPU, idle lanes go through the arithmetic too, and what they get is ignored. When
 a loop has lost many of its lanes, the rest are packed into a flat list, so that the idle ones cost nothing.
@@ -13,44 +14,55 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.types import Ints, Mask, Value
 
 Tally = int | Ints  # a count for the whole batch, or in an estimate one for each of its blocks
-LONGEST_ANCESTRY = 16
+MAX_ANCESTORS = 16
 
 
 class Layout:
-    """The places in a value. For each place: its thread's number in the batch and in its block, its block and warp."""
+    """Which thread each element of a full-size value belongs to. With `by_block`, each block is counted apart."""
 
-    def __init__(self, shape: tuple[int, ...], by_block: bool) -> None:
-        self.shape, self.size, self.by_block = shape, math.prod(shape), by_block
-        self.blocks, self.threads_per_block = math.prod(shape[:2]), math.prod(shape[2:])
-        self.warps_per_block = -(-self.threads_per_block // WARP_SIZE)  # a warp never spans two blocks
-        self.whole = self
+    def __init__(self, shape: tuple[int, ...], warp_size: int, by_block: bool) -> None:
+        self.shape = shape
+        self.warp_size = warp_size
+        self.by_block = by_block
+        self.size = math.prod(shape)
+        self.blocks = math.prod(shape[:2])
+        self.threads_per_block = math.prod(shape[2:])
+        self.warps_per_block = math.ceil(self.threads_per_block / warp_size)  # a warp never spans two blocks
+        self.whole = self  # the layout that has every thread of the batch
 
     @cached_property
-    def number(self) -> Ints:
+    def ids(self) -> Ints:
+        """Each thread's number in the batch."""
         return np.arange(self.size, dtype=np.int64)
 
     @cached_property
     def block(self) -> Ints:
-        return self.number // self.threads_per_block
+        return self.ids // self.threads_per_block
 
     @cached_property
     def thread(self) -> Ints:
-        return self.number - self.block * self.threads_per_block
+        """Each thread's number in its block."""
+        return self.ids - self.block * self.threads_per_block
 
     @cached_property
     def warp(self) -> Ints:
-        return self.block * self.warps_per_block + (self.thread >> 5)
+        """Warps are numbered through the whole batch."""
+        return self.block * self.warps_per_block + self.thread // self.warp_size
 
     @cached_property
     def block_value(self) -> Value:
+        """Like `block`, in the smallest shape that holds it."""
         return np.arange(self.blocks).reshape(*self.shape[:2], 1, 1, 1)
 
+    def with_blocks(self, rows: int, columns: int) -> "Layout":
+        """The layout of another number of blocks like these."""
+        return layout_of((rows, columns, *self.shape[2:]), self.warp_size, self.by_block)
+
     def full(self, value: Value) -> Value:
-        """A flat array with an element for every place."""
+        """A flat array with an element for every thread."""
         if value.size == self.size:
             return value.reshape(-1)
         result = np.empty(self.shape, value.dtype)
@@ -69,12 +81,14 @@ class Layout:
         """How many warps of each block have a live lane. Along an axis of length 1 all blocks are alike."""
         if mask is None:
             return np.int64(self.warps_per_block)
-        rows = layout_of((*mask.shape[:2], *self.shape[2:]), False).full(mask).reshape(-1, self.threads_per_block)
-        if self.threads_per_block % WARP_SIZE:
-            live = np.logical_or.reduceat(rows, np.arange(0, self.threads_per_block, WARP_SIZE), axis=1)
+        rows, columns = mask.shape[:2]
+        of_blocks = self.with_blocks(rows, columns).full(mask).reshape(-1, self.threads_per_block)
+        if self.threads_per_block % self.warp_size:
+            first_lanes = np.arange(0, self.threads_per_block, self.warp_size)
+            is_live = np.logical_or.reduceat(of_blocks, first_lanes, axis=1)
         else:
-            live = np.packbits(rows.reshape(-1)).view(np.uint32) != 0
-        return live.reshape(*mask.shape[:2], -1).sum(axis=2)
+            is_live = pack_lanes(of_blocks, self.warp_size) != 0
+        return is_live.reshape(rows, columns, -1).sum(axis=2)
 
     def tally(self, warps: Ints, counts: Ints | None = None) -> Tally:
         """Add up `counts`, or ones, each of which belongs to one of `warps`."""
@@ -84,31 +98,40 @@ class Layout:
 
 
 @lru_cache(maxsize=16)
-def layout_of(shape: tuple[int, ...], by_block: bool) -> Layout:
-    return Layout(shape, by_block)
+def layout_of(shape: tuple[int, ...], warp_size: int, by_block: bool) -> Layout:
+    return Layout(shape, warp_size, by_block)
 
 
 class PackedLayout(Layout):
     """Only some threads, in a flat list."""
 
-    def __init__(self, whole: Layout, number: Ints) -> None:
-        super().__init__(whole.shape, whole.by_block)
-        self.shape, self.size, self.whole, self.number = number.shape, len(number), whole, number
-        self.originals: dict[int, tuple[Value, Value]] = {}
+    def __init__(self, whole: Layout, ids: Ints) -> None:
+        super().__init__(whole.shape, whole.warp_size, whole.by_block)
+        self.whole = whole
+        self.ids = ids
+        self.shape = ids.shape
+        self.size = len(ids)
+        self._originals: dict[int, tuple[Value, Value]] = {}
 
     @cached_property
     def warp(self) -> Ints:
-        return self.whole.warp[self.number]
+        return self.whole.warp[self.ids]
 
     @cached_property
     def block_value(self) -> Value:
         return self.block
 
     def pick(self, value: Value) -> Value:
-        return self.whole.full(value)[self.number] if value.ndim else value
+        return self.whole.full(value)[self.ids] if value.ndim else value
+
+    def remember_original(self, packed: Value, original: Value | None) -> None:
+        self._originals[id(packed)] = packed, original  # keeping `packed` alive keeps its id from being reused
 
     def original(self, value: Value) -> Value | None:
-        return self.originals.get(id(value), (None, None))[1] if value.ndim else value
+        if not value.ndim:
+            return value
+        _, original = self._originals.get(id(value), (None, None))
+        return original
 
     def count_warps(self, mask: Mask | None) -> Value:
         warps = self.warp if mask is None else self.warp[mask]
@@ -120,17 +143,21 @@ class Lanes:
     """The threads that are running the current statement: those of a layout where `mask` is true, or all of them."""
 
     def __init__(self, layout: Layout, mask: Mask | None = None, parent: "Lanes | None" = None, count: int = 0) -> None:
-        self.layout, self.mask = layout, mask
-        self.count = count or (layout.size if mask is None else _count(layout, mask))
-        self.is_everyone = self.count == layout.whole.size
+        """A caller that has counted the lanes already passes `count`."""
+        self.layout = layout
+        self.mask = mask
+        if not count:
+            count = layout.size if mask is None else _count(layout, mask)
+        self.count = count
+        self.is_everyone = count == layout.whole.size
         # Lanes that rejoin get their parent back, and with it all that is known about its accesses.
-        self.parent = parent if parent and parent.ancestors < LONGEST_ANCESTRY else None
+        self.parent = parent if parent and parent.ancestors < MAX_ANCESTORS else None
         self.ancestors: int = self.parent.ancestors + 1 if self.parent else 0
-        self.threads: Tally = layout.tally(self.warp) if layout.by_block else self.count
+        self.threads: Tally = layout.tally(self.warp) if layout.by_block else count
 
     @cached_property
     def warps(self) -> Tally:
-        """Those that have a live lane."""
+        """How many have a live lane."""
         layout, each = self.layout, self.warps_of_blocks
         if layout.by_block:
             return np.broadcast_to(each, layout.whole.shape[:2]).flatten()
@@ -145,26 +172,30 @@ class Lanes:
         mask = condition if self.mask is None else condition & self.mask
         return mask, _count(self.layout, mask)
 
+    def any(self, condition: Value) -> bool:
+        _, count = self.live(condition)
+        return count > 0
+
     def where(self, condition: Value) -> "Lanes | None":
         mask, count = self.live(condition)
-        return self if count == self.count else Lanes(self.layout, mask, self, count) if count else None
+        if count == self.count:
+            return self
+        return Lanes(self.layout, mask, self, count) if count else None
 
-    def standing_for_all(self, value: Value) -> "Lanes":
+    def representatives(self, value: Value) -> "Lanes":
         """Where neither the value nor the mask changes from block to block, one block can be counted for all."""
         layout = self.layout
         if layout is not layout.whole:
             return self
-        ours, theirs = (1, 1) if self.mask is None else self.mask.shape, value.shape or (1, 1)
-        shape = (max(ours[0], theirs[0]), max(ours[1], theirs[1]), *layout.shape[2:])
-        return self if shape == layout.shape else Lanes(layout_of(shape, layout.by_block), self.mask)
+        rows, columns = value.shape[:2] if value.ndim else (1, 1)
+        if self.mask is not None:
+            rows = max(rows, self.mask.shape[0])
+            columns = max(columns, self.mask.shape[1])
+        if (rows, columns) == layout.shape[:2]:
+            return self
+        return Lanes(layout.with_blocks(rows, columns), self.mask)
 
     # What is rare or irregular is done on flat lists, with an element for each live lane in the order of the threads.
-
-    @cached_property
-    def _places(self) -> Ints:
-        assert self.mask is not None
-        places: Ints = self.layout.full(self.mask).nonzero()[0]
-        return places
 
     def flat(self, value: Value) -> Value:
         if not value.ndim:
@@ -172,18 +203,25 @@ class Lanes:
         return self._of_live(self.layout.full(value))
 
     def unflat(self, values: Value) -> Value:
-        if self.mask is not None:
-            values, live = np.zeros(self.layout.size, values.dtype), values
-            values[self._places] = live
-        return values.reshape(self.layout.shape)
+        if self.mask is None:
+            return values.reshape(self.layout.shape)
+        full = np.zeros(self.layout.size, values.dtype)
+        full[self._live_indices] = values
+        return full.reshape(self.layout.shape)
 
-    def _of_live(self, for_every_place: Value) -> Ints:
-        live: Ints = for_every_place if self.mask is None else for_every_place.take(self._places)
+    @cached_property
+    def _live_indices(self) -> Ints:
+        assert self.mask is not None
+        indices: Ints = self.layout.full(self.mask).nonzero()[0]
+        return indices
+
+    def _of_live(self, full: Value) -> Ints:
+        live: Ints = full if self.mask is None else full.take(self._live_indices)
         return live
 
     @cached_property
     def ids(self) -> Ints:
-        return self._of_live(self.layout.number)
+        return self._of_live(self.layout.ids)
 
     @cached_property
     def thread(self) -> Ints:
@@ -199,7 +237,7 @@ class Lanes:
 
     @cached_property
     def lane(self) -> Ints:
-        return self.thread & (WARP_SIZE - 1)
+        return self.thread & (self.layout.warp_size - 1)  # the remainder, several times quicker than %
 
     @cached_property
     def present(self) -> Mask:
@@ -211,6 +249,12 @@ class Lanes:
 
 def _count(layout: Layout, mask: Mask) -> int:
     return int(np.count_nonzero(mask)) * (layout.size // mask.size)
+
+
+def pack_lanes(flags: Mask, warp_size: int) -> Value:
+    """Make each `warp_size` flags in a row into one unsigned integer, with lane 0 as its lowest bit."""
+    packed_bytes = np.packbits(flags.reshape(-1), bitorder="little")
+    return packed_bytes.view(f"<u{warp_size // 8}")
 
 
 def run_starts(ordered: Ints) -> Ints:

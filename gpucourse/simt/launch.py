@@ -7,13 +7,14 @@ from typing import Any
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.capabilities import blocks_by_shared_memory
+from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.refusals import Refusal
 from gpucourse.text.language import tr, tr_as
 from gpucourse.text.spelling import counted
 
 Dim3 = tuple[int, int, int]
-LARGEST_BLOCK = (1024, 1024, 64)
-LARGEST_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,19 @@ class Launch:
 
     @property
     def warps_per_block(self) -> int:
-        return -(-self.threads_per_block // self.warp_size)
+        return math.ceil(self.threads_per_block / self.warp_size)
+
+    # These take threads that are numbered through several blocks, one block after another.
+
+    def block_of(self, threads: Ints) -> Ints:
+        return threads // self.threads_per_block
+
+    def warp_of(self, threads: Ints) -> Ints:
+        block, thread = divmod(threads, self.threads_per_block)
+        return block * self.warps_per_block + thread // self.warp_size
+
+    def lane_of(self, threads: Ints) -> Ints:
+        return threads % self.threads_per_block % self.warp_size
 
     def name_block(self, block: int) -> str:
         return tr("block {block}", block=_written(block, self.grid))
@@ -62,7 +75,10 @@ def number_of(point: Dim3, extent: Dim3) -> int:
 
 
 def _axes(extent: Dim3) -> int:
-    return 3 if extent[2] > 1 else 2 if extent[1] > 1 else 1
+    """How many of x, y and z are in use."""
+    if extent[2] > 1:
+        return 3
+    return 2 if extent[1] > 1 else 1
 
 
 def _written(number: int, extent: Dim3) -> str:
@@ -75,6 +91,7 @@ def _shape(extent: Dim3) -> str:
 
 
 def parse_launch(configuration: object, card: GPU) -> Launch:
+    """From what stands in the square brackets: grid, block, and perhaps a stream and bytes of shared memory."""
     if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
         raise Refusal.HALF_A_SIZE()
     grid = _extent(configuration[0])
@@ -85,14 +102,15 @@ def parse_launch(configuration: object, card: GPU) -> Launch:
     launch = Launch(grid, block, operator.index(dynamic_shared), card.warp_size)
     if launch.threads_per_block > card.limits.max_threads_per_block:
         raise Refusal.BLOCK_TOO_LARGE(threads=launch.threads_per_block, limit=card.limits.max_threads_per_block)
-    for refusal, extent, largest in [
-        (Refusal.BLOCK_TOO_LONG, block, LARGEST_BLOCK),
-        (Refusal.GRID_TOO_LONG, grid, LARGEST_GRID),
-    ]:
-        for axis, size, limit in zip("xyz", extent, largest, strict=True):
-            if size > limit:
-                raise refusal(size=size, axis=axis, limit=limit)
+    _check_axes(block, MAX_BLOCK, Refusal.BLOCK_TOO_LONG)
+    _check_axes(grid, MAX_GRID, Refusal.GRID_TOO_LONG)
     return launch
+
+
+def _check_axes(extent: Dim3, limits: Dim3, refusal: Refusal) -> None:
+    for axis, size, limit in zip("xyz", extent, limits, strict=True):
+        if size > limit:
+            raise refusal(size=size, axis=axis, limit=limit)
 
 
 def _extent(typed: Any) -> Dim3:

@@ -7,16 +7,18 @@ from typing import Any
 DELAY_SECONDS = 2.0
 
 
-def is_watched() -> bool:
+def _has_audience() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return sys.stderr.isatty() or hasattr(shell, "kernel")
 
 
-class Progress:
+class ProgressBar:
     def __init__(self, title: str, blocks: int | None, enabled: bool) -> None:
         """Without `blocks` it shows only the time."""
-        self._title, self._blocks, self._done = title, blocks, 0
-        self._show_at = time.monotonic() + DELAY_SECONDS if enabled and is_watched() else float("inf")
+        self._title = title
+        self._blocks = blocks
+        self._done = 0
+        self._show_at = time.monotonic() + DELAY_SECONDS if enabled and _has_audience() else float("inf")
         self._bar: Any = None
 
     def update(self, blocks_done: int) -> None:

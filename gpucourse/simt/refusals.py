@@ -101,10 +101,6 @@ class Refusal(Refusals):
         "Make sure that every thread moves towards the end. If the loop is only long, pass a larger max_iterations= "
         "to trace; for a plain launch, set GPUCOURSE_MAX_ITERATIONS.",
     )
-    LOOP_OVER_TIME = (
-        "This loop does not seem to end: {who} was still in it after {seconds:g} seconds and {iterations:,} iterations.",
-        "If it is only long, raise loop_seconds or leave it out; for a plain launch, GPUCOURSE_LOOP_SECONDS.",
-    )
     TOO_MUCH_WORK = (
         "The kernel's loops made over {limit:,} iterations, far more than this task needs.",
         "Check the bounds of this loop.",

@@ -1,11 +1,10 @@
 """What a traced launch leaves behind."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpucourse.hardware import GPU
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.operations import Operation
@@ -54,14 +53,18 @@ class Counters:
     flops: int = 0
     fp64_flops: int = 0
     tensor_flops: int = 0
+    warp_size: int = field(kw_only=True)  # of the card; it is no count
 
     @property
     def warp_efficiency(self) -> float:
         """The share of lanes that were live, over all the steps that warps took."""
-        return self.lane_steps / (WARP_SIZE * self.warp_steps) if self.warp_steps else float("nan")
+        return self.lane_steps / (self.warp_size * self.warp_steps) if self.warp_steps else float("nan")
+
+    def _counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in COUNTERS}
 
     def __repr__(self) -> str:
-        rows = [f"{name:<24}{count:>12,}" for name, count in asdict(self).items() if count or "branches" in name]
+        rows = [f"{name:<24}{count:>12,}" for name, count in self._counts().items() if count or "branches" in name]
         rows.insert(2, f"{'warp_efficiency':<24}{self.warp_efficiency:>12.1%}")
         return "\n".join(rows)
 
@@ -71,7 +74,7 @@ class EstimatedCounters(Counters):
         return tr("estimated:\n{counters}", counters=super().__repr__())
 
 
-COUNTERS = [field.name for field in fields(Counters)]
+COUNTERS = [own.name for own in fields(Counters) if own.name != "warp_size"]
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Hazard:
     block: Dim3
     count: int
     message: str
-    header: str = ""  # the file that the line is in, if a C++ source included it
+    header: str  # the file that the line is in, if a C++ source included it; or else empty
 
     def __repr__(self) -> str:
         count = counted(self.count, "element") if self.kind == "race" else counted(self.count, "time")
@@ -119,7 +122,7 @@ def _shown(kind: str) -> str:
     }.get(kind, kind)
 
 
-class Touch(NamedTuple):
+class RaceAccess(NamedTuple):
     site: Operation
     thread: int
     block: int
@@ -128,8 +131,8 @@ class Touch(NamedTuple):
 class Race(NamedTuple):
     """The example behind a race hazard: two accesses to one address."""
 
-    first: Touch
-    second: Touch
+    first: RaceAccess
+    second: RaceAccess
     address: int
 
 
@@ -170,10 +173,10 @@ class Trace:
     shared_bytes: int
     sectors_loaded: int  # distinct ones, in the whole launch
     sectors_stored: int
-    cautions: tuple[str, ...] = ()  # what ran here, and would not on a GPU
-    estimated: bool = False
-    blocks_run: int = 0
-    block_steps: BlockSteps | None = None  # None if every block takes as many steps as every other
+    cautions: tuple[str, ...]  # what ran here, and would not on a GPU
+    estimated: bool
+    blocks_run: int
+    block_steps: BlockSteps | None  # None if every block takes as many steps as every other
 
     @property
     def warp_size(self) -> int:
@@ -181,10 +184,9 @@ class Trace:
 
     @property
     def counters(self) -> Counters:
-        per_line = self.by_line.values()
-        return (EstimatedCounters if self.estimated else Counters)(
-            *(sum(getattr(line, name) for line in per_line) for name in COUNTERS)
-        )
+        totals = {name: sum(getattr(counters, name) for counters in self.by_line.values()) for name in COUNTERS}
+        kind = EstimatedCounters if self.estimated else Counters
+        return kind(**totals, warp_size=self.warp_size)
 
     @property
     def lines(self) -> "pd.DataFrame":
@@ -194,7 +196,7 @@ class Trace:
         rows = [
             {"line": line.number, "function": line.function, "source": line.text}
             | {"warp_efficiency": counters.warp_efficiency}
-            | asdict(counters)
+            | counters._counts()
             for line, counters in self.by_line.items()
         ]
         return pd.DataFrame(rows).set_index("line").rename_axis(columns="estimated" if self.estimated else None)

@@ -1,7 +1,7 @@
 """Compile a kernel for its arguments, run it, and gather the results."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -10,29 +10,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucourse import hardware
-from gpucourse.simt.batching import Job, run_whole
+from gpucourse.simt.batching import LaunchJob, run_whole
 from gpucourse.simt.errors import HazardWarning, Interrupted, KernelError
-from gpucourse.simt.estimates import distinct_sectors, run_estimate
+from gpucourse.simt.estimates import run_estimate
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import Launch, check_shared_memory, number_of, parse_launch
-from gpucourse.simt.machine.run import Limits, Run
-from gpucourse.simt.progress import Progress
+from gpucourse.simt.machine.run import KernelRun, LoopLimits
+from gpucourse.simt.machine.tallies import Counts
+from gpucourse.simt.notes import NoteText
+from gpucourse.simt.progress import ProgressBar
 from gpucourse.simt.refusals import Refusal
 from gpucourse.simt.results import BlockSteps, Counters, Trace
-from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.text.language import tr
 from gpucourse.text.spelling import whole_number
 
 DEFAULT_GPU = "A100"
 MAX_THREADS = 2**24
+# Of a launch up to this size, every block is a sample block.
+MAX_SMALL_BLOCKS = 16
+MAX_SMALL_THREADS = 1024
 
 
-class Rehearsal(NamedTuple):
+class DryRun(NamedTuple):
     """A launch that has run, and has not yet changed anything or printed anything."""
 
     trace: Trace
-    job: Job
+    job: LaunchJob
     printed: str
 
     def commit(self) -> None:
@@ -41,7 +45,7 @@ class Rehearsal(NamedTuple):
             self.job.arguments.copy_back(self.job.program.written)
 
     def warn(self) -> None:
-        """The place is the kernel, not a temporary file. With no registry, a warning shows every time."""
+        """A warning names the kernel, not a temporary file. With no registry, a warning shows every time."""
         t = self.trace
         if t.cautions:
             warnings.warn_explicit("\n".join(t.cautions), UserWarning, f"<{t.name}>", 1)
@@ -57,7 +61,7 @@ class Tracer:
     gpu: hardware.GPU
     sample_blocks: tuple[int, ...] | None
     max_threads: int
-    limits: Limits
+    limits: LoopLimits
     progress: bool
     estimate: bool
 
@@ -69,10 +73,10 @@ class Tracer:
         self.check_size(launch)
 
         def start(*arguments: object) -> Trace:
-            rehearsal = self.rehearse(self.prepare(launch, arguments))
-            rehearsal.commit()
-            rehearsal.warn()
-            return rehearsal.trace
+            dry_run = self.run_dry(self.prepare(launch, arguments))
+            dry_run.commit()
+            dry_run.warn()
+            return dry_run.trace
 
         return start
 
@@ -81,74 +85,90 @@ class Tracer:
         if threads > self.max_threads and not self.estimate:
             raise Refusal.TOO_MANY_THREADS(threads=threads, limit=self.max_threads)
 
-    def prepare(self, launch: Launch, values: tuple[object, ...]) -> Job:
+    def prepare(self, launch: Launch, values: tuple[object, ...]) -> LaunchJob:
         program, arguments = self.kernel.prepare(values, self.gpu)
-        title = (Remark.LONG_ESTIMATE if self.estimate else Remark.LONG_RUN)(name=program.name)
-        progress = Progress(title, None if self.estimate else launch.blocks, self.progress)
-        return Job(program, launch, arguments, self.gpu, self.limits, self._blocks_to_sample(launch), progress)
+        if self.estimate:
+            progress = ProgressBar(NoteText.LONG_ESTIMATE(name=program.name), None, self.progress)
+        else:
+            progress = ProgressBar(NoteText.LONG_RUN(name=program.name), launch.blocks, self.progress)
+        return LaunchJob(program, launch, arguments, self.gpu, self.limits, self._blocks_to_sample(launch), progress)
 
-    def rehearse(self, job: Job, quietly: bool = False) -> Rehearsal:
+    def run_dry(self, job: LaunchJob, quietly: bool = False) -> DryRun:
         """If it fails, what the kernel printed until then appears, unless it runs `quietly`."""
-        program, launch, arguments = job.program, job.launch, job.arguments
-        check_shared_memory(program.shared.size, launch, self.gpu)
+        program = job.program
+        check_shared_memory(program.shared.size, job.launch, self.gpu)
         if not self.estimate:
-            arguments.check_writable(program.written)
+            job.arguments.check_writable(program.written)
         try:
             with closing(job.progress):
                 # A grid sync needs every block, and there cannot be many.
-                in_part = self.estimate and Op.GRID_SYNC not in program.code.kinds
-                run, counts, scale = run_estimate(job) if in_part else (*run_whole(job), 1.0)
+                if self.estimate and Op.GRID_SYNC not in program.code.kinds:
+                    run, counts, sector_scale = run_estimate(job)
+                else:
+                    run, counts = run_whole(job)
+                    sector_scale = 1.0
             if run.raised and self.kernel.options.get("debug"):
                 raise run.raised
         except KeyboardInterrupt:
-            raise Interrupted(Remark.INTERRUPTED(name=program.name)) from None
+            raise Interrupted(NoteText.INTERRUPTED(name=program.name)) from None
         except Exception as error:
-            print("" if quietly else "".join(job.printed), end="")
-            raise error.with_traceback(None) if isinstance(error, KernelError) else error from None
-        races, remarks = run.finish([line for line, own in counts.items() if own.get("barriers", 0) > launch.blocks])
-        blocks_run = launch.blocks if run.blocks_run is None else len(run.blocks_run)
+            if not quietly:
+                print("".join(job.printed), end="")
+            if isinstance(error, KernelError):  # a traceback through the engine would tell a learner nothing
+                error = error.with_traceback(None)
+            raise error from None
+        return DryRun(self._gather(run, counts, sector_scale), job, "".join(job.printed))
+
+    def _gather(self, run: KernelRun, counts: Counts, sector_scale: float) -> Trace:
+        program, launch, arguments = run.program, run.launch, run.arguments
+        by_line = {line: _counters(counts[line], launch.warp_size) for line in program.lines}
+        loop_barriers = [line for line, own in counts.items() if own.get("barriers", 0) > launch.blocks]
+        races = run.report_races(loop_barriers)
+        blocks_run = len(run.blocks_run) if run.is_estimate else launch.blocks
+        notes = run.notes()
         if self.estimate:
-            remarks.insert(0, Remark.ESTIMATED(run=blocks_run, blocks=launch.blocks))
-        idle = Counters()
-        by_line = {line: Counters(**counts[line]) if line in counts else idle for line in program.lines}  # type: ignore[arg-type]
-        result = Trace(
+            notes.insert(0, NoteText.ESTIMATED(run=blocks_run, blocks=launch.blocks))
+        footprints = run.footprints.values()
+        return Trace(
             name=program.name,
             kernel=self.kernel,
+            spellings=program.spellings,
             argument_types=arguments.types,
             gpu=self.gpu,
             launch=launch,
-            hazards=tuple(run.hazards.collect()),
+            hazards=run.hazards.collect(),
             races=races,
-            notes=tuple(remarks),
-            races_checked=not run.unchecked,
+            notes=tuple(notes),
+            races_checked=not run.unchecked_spaces(),
             by_line=MappingProxyType(by_line),
             samples=MappingProxyType(dict(sorted(run.samples.items()))),
             arrays=arguments.in_order(),
             shared_arrays=tuple(program.shared.arrays.values()),
             shared_bytes=program.shared.size + launch.dynamic_shared,
-            sectors_loaded=distinct_sectors(run, Op.LOAD, scale),
-            sectors_stored=distinct_sectors(run, Op.STORE, scale),
+            sectors_loaded=sum(own.loaded.scaled_count(sector_scale) for own in footprints),
+            sectors_stored=sum(own.stored.scaled_count(sector_scale) for own in footprints),
             cautions=(*arguments.cautions, *(say() for say in program.cautions)),
             estimated=self.estimate,
             blocks_run=blocks_run,
             block_steps=_block_steps(run),
-            spellings=program.spellings,
         )
-        return Rehearsal(result, job, "".join(job.printed))
 
     def _blocks_to_sample(self, launch: Launch) -> set[int]:
         last = launch.blocks - 1
         if self.sample_blocks is not None:
             return {whole_number(block, tr("A sample block"), 0, last) for block in self.sample_blocks}
-        if launch.blocks <= 16 and launch.blocks * launch.threads_per_block <= 1024:
+        if launch.blocks <= MAX_SMALL_BLOCKS and launch.blocks * launch.threads_per_block <= MAX_SMALL_THREADS:
             return set(range(launch.blocks))
         centre = number_of((launch.grid[0] // 2, launch.grid[1] // 2, launch.grid[2] // 2), launch.grid)
         return {0, launch.blocks // 2, centre, last}
 
 
-def _block_steps(run: Run) -> BlockSteps | None:
-    blocks, steps = (
-        np.concatenate([part.reshape(-1) for part in parts]) for parts in zip(*run.block_steps, strict=True)
-    )
+def _counters(counts: Mapping[str, Any], warp_size: int) -> Counters:
+    return Counters(**counts, warp_size=warp_size)
+
+
+def _block_steps(run: KernelRun) -> BlockSteps | None:
+    blocks = np.concatenate([of_batch.blocks for of_batch in run.block_steps])
+    steps = np.concatenate([of_batch.steps for of_batch in run.block_steps])
     order = blocks.argsort(kind="stable")
     return None if steps.min() == steps.max() else BlockSteps(blocks[order], steps[order])

@@ -37,7 +37,7 @@ def requests_of(event: Event, size: int, hot_line: int | None) -> dict[int, Requ
     space, warp = operation.space, threads // WARP_SIZE
     halves = space == "shared" and size > 4 and operation.kind is Op.LOAD and _is_paired(threads, addresses)
     lanes = threads % WARP_SIZE // 2 if halves else threads
-    warps, needed = wavefronts_of_parts(warp, lanes, addresses, size)
+    warps, needed = wavefronts_of_parts(warp, lanes, addresses, size, WARP_SIZE)
     wavefronts, parts = np.bincount(warps, needed).astype(np.int64).tolist(), np.bincount(warps).tolist()
     every_address, requests = addresses.tolist(), {}
     for start, stop in pairwise([*run_starts(warp).tolist(), len(warp)]):

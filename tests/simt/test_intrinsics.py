@@ -171,14 +171,14 @@ def test_a_long_trace_shows_progress_and_an_interrupt_changes_nothing(monkeypatc
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_a_terminal)
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
     monkeypatch.setattr(batching, "BATCH_LANES", 32)
-    update = progress.Progress.update
+    update = progress.ProgressBar.update
 
     def interrupted(self, blocks_done):
         update(self, blocks_done)
         if blocks_done == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(progress.Progress, "update", interrupted)
+    monkeypatch.setattr(progress.ProgressBar, "update", interrupted)
     a = np.zeros(160)
     with pytest.raises(KeyboardInterrupt, match="arrays are as they were"):
         trace(kernel_of("a", "a[cuda.grid(1)] = 1"))[5, 32](a)

@@ -55,10 +55,6 @@ def test_a_loop_that_ends_is_not_refused_however_slow_the_clock(body, monkeypatc
     assert trace(kernel_of("a", body), max_iterations=2000)[1, 4](np.zeros(4, np.int32)).hazards == ()
 
 
-def test_loop_seconds_still_stops_any_loop():
-    assert refusal("for k in range(10**12):\n    pass", loop_seconds=0.02).code == "loop-over-time"
-
-
 LOCK = run_cell("""
     @cuda.jit(device=True)
     def lock(mutex, k):

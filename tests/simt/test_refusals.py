@@ -103,7 +103,7 @@ def test_what_is_not_a_kernel():
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("sample_blocks", 2), ("max_threads", None), ("loop_seconds", "long"), ("max_iterations", 0), ("estimate", "no")],
+    [("sample_blocks", 2), ("max_threads", None), ("max_iterations", 0), ("estimate", "no")],
 )
 def test_a_bad_option_is_named(option, value):
     with pytest.raises((TypeError, ValueError), match=option):

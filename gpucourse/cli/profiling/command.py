@@ -16,8 +16,8 @@ from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.runtime.tracing import trace
 from gpucourse.simt import KernelError
 from gpucourse.simt.machine.run import MAX_ITERATIONS
+from gpucourse.simt.notes import NoteText
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.simt.tracing import DEFAULT_GPU
 from gpucourse.text.findings import Finding, code_of, sentences
 from gpucourse.text.language import tr
@@ -30,7 +30,7 @@ FAULTS = {
     for fault in (
         *(Refusal.ENDLESS_LOOP, Refusal.DEADLOCK, Refusal.LOOP_TOO_LONG, Refusal.RECURSION_TOO_DEEP),
         *(CppRefusal.STEP_NEVER_ARRIVES, Refusal.TILE_STRIDE, Refusal.LANES_DISAGREE),
-        *(Remark.RAISED, Remark.RAISED_IN_HEADER),
+        *(NoteText.RAISED, NoteText.RAISED_IN_HEADER),
     )
 }
 
@@ -120,7 +120,7 @@ def _profile(options: argparse.Namespace) -> int:
         write_whole(page, report.page().encode())
         print(f"\n{Words.WROTE(path=page)}")
     threads_ended = any(
-        code_of(note) == Remark.THREADS_ENDED.code for note in result.notes
+        code_of(note) == NoteText.THREADS_ENDED.code for note in result.notes
     )  # by Python's assert or raise
     return HAZARD if result.hazards or threads_ended else SOUND
 

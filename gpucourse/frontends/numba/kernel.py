@@ -17,9 +17,9 @@ from gpucourse.simt.arguments import Arguments
 from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Array, Record, Scalar, Tuple, Type
 from gpucourse.simt.kernel import Compiled
+from gpucourse.simt.notes import NoteText
 from gpucourse.simt.program import Program
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.text.spelling import counted
 
 CACHE = "_warp_programs"  # kept on the function itself, so that it goes when the function does
@@ -90,7 +90,7 @@ def program_for(function: FunctionType, argument_types: tuple[Type, ...]) -> Pro
         programs[argument_types] = builder.finish(function.__name__, builder.kernel(function, argument_types)), builder
     program, builder = programs[argument_types]
     if changed := builder.changed_globals():
-        warnings.warn(Remark.GLOBAL_HAS_CHANGED(name=changed[0], kernel=function.__name__), stacklevel=LAUNCH_DEPTH)
+        warnings.warn(NoteText.GLOBAL_HAS_CHANGED(name=changed[0], kernel=function.__name__), stacklevel=LAUNCH_DEPTH)
     return program
 
 

@@ -2,7 +2,7 @@
 
 | type       | run-time value                                                            |
 |------------|---------------------------------------------------------------------------|
-| `Scalar`   | one number for all lanes, or an array of them (see `machine/lanes.py`)    |
+| `Scalar`   | one number for all lanes, or an array of them (see `simt/lanes.py`)       |
 | `Array`    | `(address, shape, strides)`, each number in it like a `Scalar`            |
 | `Record`   | its address                                                               |
 | `Tuple`    | a tuple of values                                                         |

@@ -1,5 +1,6 @@
-"""Loads, stores and atomics: count what each warp's request costs, watch for hazards, and move the data."""
+"""Loads, stores and atomics: move the data, tell the sanitizer, and count what each warp's request costs."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -10,137 +11,165 @@ from gpucourse.simt.ir.types import SPACE_TAGS, Region, Space, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import atomics
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.memory.costs import SECTOR_BYTES
-from gpucourse.simt.memory.patterns import Request
+from gpucourse.simt.memory.costs import SECTOR_BYTES, log2
+from gpucourse.simt.memory.patterns import AccessPattern
 from gpucourse.simt.memory.storage import Memory
-from gpucourse.simt.sanitizer.checkers import Watch
+from gpucourse.simt.sanitizer.cells import CheckedAccess
+from gpucourse.simt.sanitizer.checkers import Checker
 from gpucourse.simt.sanitizer.messages import HazardText
-
-NO_MEMORY = Memory(np.zeros(0, np.uint8))
 
 
 class AccessSite:
     """Serves one access of the source for one batch, and remembers the pattern and the memory of the last time."""
 
+    # `_bind` sets these.
+    _pattern: AccessPattern
+    _memory: Memory
+    _checker: Checker | None
+    _cell_size: int
+    _min_shift: int  # of those that keep the pattern inside the memory
+    _max_shift: int
+
     def __init__(
         self, operation: Operation, dtype: np.dtype[Any], region: Region, update: atomics.Update | None, is_used: bool
     ) -> None:
-        self._operation, self._dtype, self._region = operation, dtype, region
-        self._update, self._is_used = update, is_used
-        self._scale = dtype.itemsize.bit_length() - 1 if region.aligned else 0
-        self._operations, self._is_load = (operation,), operation.kind is Op.LOAD
+        """An atomic has an `update`, and `is_used` says whether the kernel looks at what it returns."""
+        self._operation = operation
+        self._operations = (operation,)
+        self._is_load = operation.kind is Op.LOAD
+        self._is_store = operation.kind is Op.STORE
+        self._dtype = dtype
+        self._region = region
+        self._update = update
+        self._is_used = is_used
+        self._scale = log2(dtype.itemsize) if region.aligned else 0
         self._lanes: Lanes | None = None
         self._offsets: Value = None
-        self._lowest = self._highest = 0  # of the shifts that keep the present pattern inside the present memory
-        self._shifts: list[int] = []  # of the visits with that pattern that are not counted yet
-        self._memory = NO_MEMORY
+        self._uncounted_shifts: list[int] = []
         self._in_space: dict[Space, AccessSite] = {}
 
     def __call__(self, batch: Batch, lanes: Lanes, address: Value, *values: Value) -> Value:
         offsets, shift = address
-        offsets, shift = (offsets + shift, 0) if shift.ndim else (offsets, int(shift))
-        is_familiar = offsets is self._offsets and lanes is self._lanes and self._lowest <= shift <= self._highest
-        if not is_familiar and not self._get_to_know(batch, lanes, offsets, shift):
-            return self._in_parts(batch, lanes, offsets + shift, values)
-        request, memory = self._request, self._memory
+        if shift.ndim:
+            offsets, shift = offsets + shift, 0
+        else:
+            shift = int(shift)
+        is_bound = offsets is self._offsets and lanes is self._lanes and self._min_shift <= shift <= self._max_shift
+        if not is_bound and not self._bind(batch, lanes, offsets, shift):
+            return self._memory_by_memory(batch, lanes, offsets + shift, values)
+        pattern, memory = self._pattern, self._memory
         batch.record((self._operations, lanes, offsets, shift))
-        self._shifts.append(shift)
-        if self._watch:
-            stored = None if self._is_load or self._update else values[0]
-            unwritten = self._watch.touch((self._operation, request, shift, stored), self._cell, batch.first_thread)
+        self._uncounted_shifts.append(shift)
+        if self._checker:
+            stored = values[0] if self._is_store else None
+            access = CheckedAccess(self._operation, pattern, shift, stored, self._cell_size)
+            unwritten = self._checker.check(access, batch.first_thread)
             if unwritten is not None and batch.knows_what_is_written:
                 self._report_unwritten(batch, lanes, offsets + shift, unwritten)
         elements = memory.elements(self._dtype, self._scale)
         if self._is_load:
-            return memory.read(elements, request, shift, self._scale)
-        if not memory.is_watched:
-            return self._change(elements, request, shift, values)
-        indices = memory.flat(request, shift, self._scale)
+            return memory.read(elements, pattern, shift, self._scale)
+        if not memory.is_polled:
+            return self._change(elements, shift, values)
+        indices = memory.flat_indices(pattern, shift, self._scale)
         before = elements[indices].tobytes()
-        result = self._change(elements, request, shift, values)
+        result = self._change(elements, shift, values)
         if elements[indices].tobytes() != before:
-            memory.is_watched, memory.changes = False, memory.changes + 1
+            memory.mark_changed()
         return result
 
-    def _get_to_know(self, batch: Batch, lanes: Lanes, offsets: Value, shift: int) -> bool:
+    def _bind(self, batch: Batch, lanes: Lanes, offsets: Value, shift: int) -> bool:
         """Take up another pattern or another memory. Return False if the lanes are not all in one memory."""
         self.count(batch)
-        request = batch.run.patterns.request(lanes, offsets, self._operation.size)
-        memory = batch.memory_at(self._operation.space, request.low + shift, request.high + shift)
+        pattern = batch.run.patterns.pattern(lanes, offsets, self._operation.size)
+        memory = batch.memory_at(self._operation.space, pattern.low + shift, pattern.high + shift)
         if memory is None:
             return False
-        self._request: Request = request
-        self._lanes, self._offsets, self._memory = lanes, offsets, memory
-        self._lowest, self._highest = memory.start - request.low, memory.stop - request.high
-        self._cell: int = batch.run.cell_sizes.get(self._region, 0)
-        self._watch: Watch | None = batch.watches.get(memory) if self._cell else None
+        self._lanes = lanes
+        self._offsets = offsets
+        self._pattern = pattern
+        self._memory = memory
+        self._min_shift = memory.start - pattern.low
+        self._max_shift = memory.stop - pattern.high
+        self._cell_size = batch.run.cell_sizes.get(self._region, 0)
+        self._checker = batch.checkers.get(memory) if self._cell_size else None
         batch.uncounted.add(self.count)
         return True
 
-    def _change(self, elements: Value, request: Request, shift: int, values: tuple[Value, ...]) -> Value:
+    def _change(self, elements: Value, shift: int, values: tuple[Value, ...]) -> Value:
+        pattern, lanes = self._pattern, self._pattern.lanes
         if self._update is None:
-            self._memory.write(elements, request, shift, self._scale, values[0])
+            self._memory.write(elements, pattern, shift, self._scale, values[0])
             return ()
-        lanes, indices = request.lanes, self._memory.flat(request, shift, self._scale)
+        indices = self._memory.flat_indices(pattern, shift, self._scale)
         found = atomics.apply(self._update, elements, indices, list(map(lanes.flat, values)), self._is_used)
         return lanes.unflat(found) if self._is_used else self._dtype.type(0)
 
-    def count(self, batch: Batch) -> None:
-        """Add up the visits so far, which differ only in their shifts."""
-        shifts, kind, space = self._shifts, self._operation.kind, self._operation.space
-        if not shifts:
-            return
-        request, tally, self._shifts = self._request, batch.tallies.lines[self._operation.line], []
-        if kind is Op.ATOMIC:
-            tally["atomic_requests"] += len(shifts) * request.lanes.warps
-            tally["atomic_collisions"] += len(shifts) * request.collisions
-            if self._is_used:  # one that nobody looks at cannot order anything
-                batch.run.spaces_with_atomics.add(space)
-        if space not in ("global", "shared"):
-            return
-        if kind is not Op.ATOMIC:
-            tally[f"{space}_{kind}_requests"] += len(shifts) * request.lanes.warps
-        by_rest: dict[int, list[int]] = {}
-        for shift in shifts:
-            by_rest.setdefault(shift % SECTOR_BYTES, []).append(shift // SECTOR_BYTES)
-        for rest, whole_sectors in by_rest.items():
-            if space == "global":
-                cost = request.sectors(rest, self._region.aligned)
-                for footprint in batch.run.footprints[self._memory, kind]:
-                    footprint.add(cost, whole_sectors)
-                if kind is not Op.ATOMIC:
-                    tally[f"global_{kind}_sectors"] += len(whole_sectors) * cost.count
-            elif kind is not Op.ATOMIC:
-                wavefronts, conflicts = request.wavefronts(rest)
-                tally[f"shared_{kind}_wavefronts"] += len(whole_sectors) * wavefronts
-                tally["bank_conflicts"] += len(whole_sectors) * conflicts
-
-    def _in_parts(self, batch: Batch, lanes: Lanes, addresses: Value, values: tuple[Value, ...]) -> Value:
-        """The lanes are not all in one memory. Those that are in none were out of bounds: they store nothing, and load 0."""
-        result, generic = self._dtype.type(0), self._operation.space == "generic"
+    def _memory_by_memory(self, batch: Batch, lanes: Lanes, addresses: Value, values: tuple[Value, ...]) -> Value:
+        """Lanes that are in no memory were out of bounds: they store nothing, and load 0."""
+        result = self._dtype.type(0)
+        is_generic = self._operation.space == "generic"
         for space, memory in batch.memories(self._operation.space):
-            own = addresses - SPACE_TAGS[space] if generic else addresses
+            own = addresses - SPACE_TAGS[space] if is_generic else addresses
             inside = (own >= memory.start) & (own <= memory.stop - self._operation.size)
             if part := lanes.where(inside):
-                found = (self._site_in(batch, space) if generic else self)(batch, part, (own, np.int64(0)), *values)
-                result = result if isinstance(found, tuple) else np.where(inside, found, result)[()]
-        return () if self._operation.kind is Op.STORE else result
+                site = self._site_in(batch, space) if is_generic else self
+                found = site(batch, part, (own, np.int64(0)), *values)
+                if not self._is_store:
+                    result = np.where(inside, found, result)[()]
+        return () if self._is_store else result
 
     def _site_in(self, batch: Batch, space: Space) -> "AccessSite":
         if space not in self._in_space:
-            operation = batch.run.variants.setdefault((self._operation, space), replace(self._operation, space=space))
-            self._in_space[space] = AccessSite(operation, self._dtype, self._region, self._update, self._is_used)
+            resolved = replace(self._operation, space=space)
+            resolved = batch.run.resolved_sites.setdefault((self._operation, space), resolved)  # one for all batches
+            self._in_space[space] = AccessSite(resolved, self._dtype, self._region, self._update, self._is_used)
         return self._in_space[space]
 
     def _report_unwritten(self, batch: Batch, lanes: Lanes, addresses: Value, unwritten: Value) -> None:
         if readers := lanes.where(unwritten):
-            text = HazardText.UNWRITTEN_SHARED if self._operation.space == "shared" else HazardText.UNWRITTEN_LOCAL
-            element = batch.run.element(self._operation, int(readers.flat(addresses)[0]))
-            batch.report(
-                "uninitialized",
-                self._operation.line,
-                readers,
-                text,
-                element=element,
-                barrier=batch.run.program.spellings.barrier,
-            )
+            operation, run = self._operation, batch.run
+            text = HazardText.UNWRITTEN_SHARED if operation.space == "shared" else HazardText.UNWRITTEN_LOCAL
+            element = run.name_element(operation, int(readers.flat(addresses)[0]))
+            barrier = run.program.spellings.barrier
+            batch.report("uninitialized", operation.line, readers, text, element=element, barrier=barrier)
+
+    def count(self, batch: Batch) -> None:
+        """Add up the accesses so far, which differ only in their shifts."""
+        shifts = self._uncounted_shifts
+        if not shifts:
+            return
+        self._uncounted_shifts = []
+        kind, space = self._operation.kind, self._operation.space
+        pattern, tally = self._pattern, batch.tallies.lines[self._operation.line]
+        if kind is Op.ATOMIC:
+            tally["atomic_requests"] += len(shifts) * pattern.lanes.warps
+            tally["atomic_collisions"] += len(shifts) * pattern.collisions
+            if self._is_used:  # one that nobody looks at cannot order anything
+                batch.run.spaces_with_atomics.add(space)
+        elif space in ("global", "shared"):
+            tally[f"{space}_{kind}_requests"] += len(shifts) * pattern.lanes.warps
+
+        if space == "global":
+            footprints = batch.run.footprints[self._memory]
+            for remainder, sector_shifts in _by_remainder(shifts).items():
+                cost = pattern.sectors(remainder, self._region.aligned)
+                if kind is not Op.STORE:
+                    footprints.loaded.add(cost, sector_shifts)
+                if kind is not Op.LOAD:
+                    footprints.stored.add(cost, sector_shifts)
+                if kind is not Op.ATOMIC:
+                    tally[f"global_{kind}_sectors"] += len(sector_shifts) * cost.count
+        elif space == "shared" and kind is not Op.ATOMIC:
+            for remainder, sector_shifts in _by_remainder(shifts).items():
+                wavefronts, conflicts = pattern.wavefronts(remainder)
+                tally[f"shared_{kind}_wavefronts"] += len(sector_shifts) * wavefronts
+                tally["bank_conflicts"] += len(sector_shifts) * conflicts
+
+
+def _by_remainder(shifts: list[int]) -> dict[int, list[int]]:
+    """The shifts in whole sectors, grouped by the bytes that are left over. Each group has one cost."""
+    groups = defaultdict(list)
+    for shift in shifts:
+        groups[shift % SECTOR_BYTES].append(shift // SECTOR_BYTES)
+    return groups

@@ -10,13 +10,13 @@ from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Space, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.memory.patterns import Index
+from gpucourse.simt.memory.pattern_cache import SplitIndex
 from gpucourse.simt.sanitizer.messages import HazardText
 
 # The address of an out-of-bounds element: so far below zero that adding offsets keeps it negative.
 NOWHERE = np.int64(-(2**60))
 ZERO = np.int64(0)
-FARTHEST = 2**46  # of any address or index that is not junk
+MAX_ADDRESS = 2**46  # of any address or index that is not junk
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,19 @@ class Bounds:
     def check(self, batch: Batch, lanes: Lanes, axis: int, index: Value, size: Value, outside: Value) -> Value:
         """Return the index, wrapped if negative; and the lanes that are out of bounds so far, or None."""
         index = index.astype(np.int64, copy=False)
-        if not lanes.live((index < 0) | (index >= size))[1]:
+        if not lanes.any((index < 0) | (index >= size)):
             return index, outside
         bad = (index >= size) | (index < -size)
         if faulty := lanes.where(bad if outside is None else bad & ~outside):
-            batch.record(((Operation(Op.FAULT, self.line, self.name),), faulty, index, 0))
+            batch.record_one(Operation(Op.FAULT, self.line, self.name), faulty, index)
             used, last = int(faulty.flat(index)[0]), int(faulty.flat(size)[0]) - 1
-            fields = {"index": used, "name": self.name, "axis": axis, "last": last, "cure": self._cure(axis)}
-            texts = HazardText.PAST_THE_END, HazardText.PAST_THE_END_OF_AXIS
-            text = HazardText.EMPTY_ARRAY if last < 0 else texts[len(self.is_literal) > 1]
+            fields = {"index": used, "name": self.name, "axis": axis, "last": last, "cure": self._advice(axis)}
+            if last < 0:
+                text = HazardText.EMPTY_ARRAY
+            elif len(self.is_literal) > 1:
+                text = HazardText.PAST_THE_END_OF_AXIS
+            else:
+                text = HazardText.PAST_THE_END
             batch.report("out-of-bounds", self.line, faulty, text, **fields)
             outside = bad if outside is None else bad | outside
         if not self.is_literal[axis] and (wrapping := lanes.where((index < 0) & ~bad)):
@@ -48,7 +52,7 @@ class Bounds:
             batch.report("negative-index", self.line, wrapping, HazardText.NEGATIVE_INDEX, **fields)
         return np.where(index < 0, index + size, index)[()], outside
 
-    def _cure(self, axis: int) -> str:
+    def _advice(self, axis: int) -> str:
         if self.space == "shared":  # a guard would only hide the fault
             return HazardText.ENLARGE_THE_TILE()
         size = f"{self.name}.size" if len(self.is_literal) == 1 else f"{self.name}.shape[{axis}]"
@@ -56,71 +60,87 @@ class Bounds:
 
 
 class ElementFinder:
-    """Serves one subscript for one batch. It looks only at the indices that have changed since the last time, and of
-    a pattern of indices that it has seen before, only at where it starts."""
+    """Serves one subscript for one batch.
+
+    It looks only at the indices that have changed since the last time, and of a pattern of indices that it has seen
+    before, only at where it starts.
+    """
 
     def __init__(self, bounds: Bounds) -> None:
-        self._bounds, axes = bounds, len(bounds.is_literal) + 1  # the array's address is one more index, into bytes
+        self._bounds = bounds
         self._array: Value = None
         self._lanes: Lanes | None = None
-        self._axes: list[tuple[int, int]] = []
-        self._given: list[Value] = [None] * axes
-        self._patterns: list[Index | None] = [None] * axes
-        self._terms: list[Ints | None] = [None] * axes
-        self._shifts = [0] * axes
-        self._offsets: Value = ZERO
+        self._offsets: Value = ZERO  # the sum of the terms, or None if one has changed
+        # For each axis. The array's address counts as one more index, into bytes.
+        axes = len(bounds.is_literal) + 1
+        self._sizes_and_strides: list[tuple[int, int]] = []
+        self._indices: list[Value] = [None] * axes
+        self._splits: list[SplitIndex | None] = [None] * axes
+        self._terms: list[Ints | None] = [None] * axes  # the bytes that differ between lanes
+        self._shifts = [0] * axes  # and those that do not
 
     def __call__(self, batch: Batch, lanes: Lanes, array: Value, *indices: Value) -> Value:
-        if (array is not self._array or lanes is not self._lanes) and not self._start_afresh(batch, lanes, array):
+        is_bound = array is self._array and lanes is self._lanes
+        if not is_bound and not self._bind(batch, lanes, array):
             return self._lane_by_lane(batch, lanes, array, indices)
-        known = self._given
-        for axis, given in enumerate(indices):
-            if given is not known[axis] and not self._take(batch, lanes, axis, given):
+        known = self._indices
+        for axis, index in enumerate(indices):
+            if index is not known[axis] and not self._update(batch, lanes, axis, index):
                 return self._lane_by_lane(batch, lanes, array, indices)
         if self._offsets is None:
             terms = [term for term in self._terms if term is not None]
-            self._offsets = terms[0] if len(terms) == 1 else batch.run.patterns.sum(terms) if terms else ZERO
+            self._offsets = batch.run.patterns.sum(terms) if terms else ZERO
         return self._offsets, ZERO + sum(self._shifts)
 
-    def _start_afresh(self, batch: Batch, lanes: Lanes, array: Value) -> bool:
+    def _bind(self, batch: Batch, lanes: Lanes, array: Value) -> bool:
+        """Take up another array or other lanes, unless the lanes see it in different shapes."""
         address, shape, strides = array
-        self._array, self._given = None, [None] * len(self._given)
+        self._array = None
+        self._indices = [None] * len(self._indices)
         if any(number.ndim for number in (*shape, *strides)):
             return False
-        self._axes = [*zip(map(int, shape), map(int, strides), strict=True), (FARTHEST, 1)]
-        if self._take(batch, lanes, len(shape), address):
-            self._array, self._lanes = array, lanes
-        return self._array is not None
+        self._sizes_and_strides = [*zip(map(int, shape), map(int, strides), strict=True), (MAX_ADDRESS, 1)]
+        if not self._update(batch, lanes, len(shape), address):
+            return False
+        self._array = array
+        self._lanes = lanes
+        return True
 
-    def _take(self, batch: Batch, lanes: Lanes, axis: int, given: Value) -> bool:
+    def _update(self, batch: Batch, lanes: Lanes, axis: int, index: Value) -> bool:
         """Take in a new index, unless it is negative or too large in a live lane."""
-        size, stride = self._axes[axis]
-        if not given.ndim:
-            first, term = int(given), None
+        size, stride = self._sizes_and_strides[axis]
+        if not index.ndim:
+            first, term = int(index), None
             if not 0 <= first < size:
                 return False
         else:
-            _, first, spread = self._patterns[axis] = batch.run.patterns.index(given, self._patterns[axis])
-            if first + spread.low < 0 or first + spread.high >= size:
-                low, high = spread.live_range(lanes)
-                if first + low < 0 or first + high >= size or abs(first) > FARTHEST:
+            split = self._splits[axis] = batch.run.patterns.index(index, self._splits[axis])
+            first, relative = split.first, split.relative
+            if first + relative.low < 0 or first + relative.high >= size:
+                low, high = relative.live_range(lanes)
+                if first + low < 0 or first + high >= size or abs(first) > MAX_ADDRESS:
                     return False
-            term = spread.times(stride)
+            term = relative.times(stride)
         if term is not self._terms[axis]:
-            self._terms[axis], self._offsets = term, None
-        self._given[axis], self._shifts[axis] = given, first * stride
+            self._terms[axis] = term
+            self._offsets = None
+        self._indices[axis] = index
+        self._shifts[axis] = first * stride
         return True
 
     def _lane_by_lane(self, batch: Batch, lanes: Lanes, array: Value, indices: Sequence[Value]) -> Value:
-        return as_address(view(self._bounds, batch, lanes, array, *indices)[0])
+        return as_address(record(self._bounds, batch, lanes, array, *indices))
 
 
 def as_address(address: Value) -> Value:
+    """An access takes its address as offsets that differ between lanes, and a shift that does not."""
     return (address, ZERO) if address.ndim else (ZERO, address)
 
 
 def record(bounds: Bounds, batch: Batch, lanes: Lanes, array: Value, *indices: Value) -> Value:
-    return view(bounds, batch, lanes, array, *indices)[0]
+    """The address of one element."""
+    address, _, _ = view(bounds, batch, lanes, array, *indices)
+    return address
 
 
 def view(bounds: Bounds, batch: Batch, lanes: Lanes, array: Value, *indices: Value) -> Value:
@@ -146,11 +166,13 @@ def _resolve_slice(size: Value, start: Value, stop: Value, step: Value) -> tuple
     if start is None and stop is None and not step.ndim and step == 1:
         return ZERO, size, step
     backwards = step < 0
-    lowest = -backwards.astype(np.int64)
+    lowest = np.where(backwards, -1, 0)[()]
     highest = size + lowest
 
     def clamp(bound: Value, default: Value) -> Value:
-        return default if bound is None else np.clip(bound + size * (bound < 0), lowest, highest)
+        if bound is None:
+            return default
+        return np.clip(np.where(bound < 0, bound + size, bound), lowest, highest)
 
     start = clamp(start, np.where(backwards, highest, lowest)[()])
     stop = clamp(stop, np.where(backwards, lowest, highest)[()])
@@ -161,13 +183,14 @@ def count_steps(start: Value, stop: Value, step: Value) -> Value:
     """len(range(start, stop, step)) for every lane."""
     if not step.ndim and step == 1:
         return np.maximum(stop - start, 0)
-    return np.maximum(-((start - stop) // step), 0)
+    return np.maximum(-((start - stop) // step), 0)  # the quotient, rounded up
 
 
 def pick_item(bounds: Bounds, blank: Value, batch: Batch, lanes: Lanes, index: Value, *items: Value) -> Value:
     position, outside = bounds.check(batch, lanes, 0, index, np.int64(len(items)), None)
     if outside is not None:
-        items, position = (*items, blank), np.where(outside, len(items), position)[()]
+        position = np.where(outside, len(items), position)[()]
+        items = (*items, blank)
     return _pick(position, items)
 
 

@@ -41,10 +41,12 @@ def apply(update: Update, memory: NDArray[Any], indices: Ints, operands: Sequenc
         for queue in np.split(order, starts[1:]):
             first = memory[indices[queue[:1]]]
             history = update.accumulate(np.concatenate([first, operands[0][queue]]), dtype=memory.dtype)
-            found[queue], memory[indices[queue[0]]] = history[:-1], history[-1]
+            found[queue] = history[:-1]
+            memory[indices[queue[0]]] = history[-1]
         return found
     for turn in range(lengths.max()):  # many short queues: serve the head of each, together
-        starts, lengths = starts[lengths > turn], lengths[lengths > turn]
+        has_more = lengths > turn
+        starts, lengths = starts[has_more], lengths[has_more]
         served = order[starts + turn]
         found[served] = memory[indices[served]]
         memory[indices[served]] = update(found[served], *(operand[served] for operand in operands))

@@ -29,7 +29,8 @@ def syncthreads_with(
     """syncthreads_count, _and and _or: `combine` gets how many threads of the block said yes, and how many came."""
     syncthreads(batch, lanes, line)
     yes = np.bincount(lanes.block, lanes.flat(predicate) != 0, batch.blocks)
-    return combine(yes, np.bincount(lanes.block, minlength=batch.blocks)).astype(np.int32)[lanes.layout.block_value]
+    arrived = np.bincount(lanes.block, minlength=batch.blocks)
+    return combine(yes, arrived).astype(np.int32)[lanes.layout.block_value]
 
 
 def grid_sync(batch: Batch, lanes: Lanes, line: Line) -> Value:
@@ -43,18 +44,18 @@ def syncwarp(batch: Batch, lanes: Lanes, line: Line, mask: Value) -> Value:
     masks = np.zeros(batch.everyone.count, np.int64)
     masks[lanes.ids] = check_mask(batch, lanes, line, mask)
     alive = lane_bits(batch.everyone, ~batch.exited)
-    for watch in batch.watches.values():
-        watch.syncwarp(batch.first_thread, masks, alive)
+    for checker in batch.race_checkers:
+        checker.syncwarp(batch.first_thread, masks, alive)
     return ()
 
 
 def threadfence(batch: Batch, lanes: Lanes, line: Line) -> Value:
-    batch.run.fenced = True
+    batch.run.has_fenced = True
     return ()
 
 
 def _report_absent(batch: Batch, lanes: Lanes, line: Line, expected: Mask) -> None:
-    absent = (~lanes.present & ~batch.exited).reshape(batch.blocks, -1) & expected[:, None]
+    absent = batch.absent(lanes) & expected[:, None]
     if blocks := int(np.count_nonzero(absent.any(axis=1))):
         who = batch.who(batch.everyone, int(absent.argmax()))
         batch.run.hazards.report("divergent-barrier", line, blocks, who, HazardText.MISSED_BARRIER)

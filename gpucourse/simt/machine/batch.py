@@ -8,59 +8,72 @@ from typing import Any
 import numpy as np
 
 from gpucourse.simt.errors import Line
+from gpucourse.simt.ir.operations import Operation
 from gpucourse.simt.ir.types import Ints, Mask, Region, Space, Value
-from gpucourse.simt.lanes import Lanes
+from gpucourse.simt.lanes import Lanes, Layout
 from gpucourse.simt.launch import coordinates
-from gpucourse.simt.machine.recorder import Journal
-from gpucourse.simt.machine.run import Run
+from gpucourse.simt.machine.recorder import Recorder
+from gpucourse.simt.machine.run import KernelRun
 from gpucourse.simt.machine.tallies import Tallies
 from gpucourse.simt.memory.storage import LocalMemory, Memory
-from gpucourse.simt.program import round_up
+from gpucourse.simt.program import Program, round_up
+from gpucourse.simt.results import BlockSteps
 from gpucourse.simt.samples import GAP, Sample
-from gpucourse.simt.sanitizer.checkers import LocalWatch, SharedWatch
+from gpucourse.simt.sanitizer.checkers import Checker, GlobalChecker, LocalChecker, SharedChecker
 from gpucourse.text.findings import Sentences
 
 
 class Batch:
-    def __init__(self, run: Run, numbers: Ints, first_turn: int, tallies: Tallies, sampled: Collection[int]) -> None:
-        """`numbers` are the blocks', in rows. `first_turn` is how many blocks have run before them."""
+    def __init__(
+        self, run: KernelRun, block_numbers: Ints, blocks_before: int, tallies: Tallies, sampled: Collection[int]
+    ) -> None:
+        """`block_numbers` are in rows. `blocks_before` is how many have run already."""
         program, launch = run.program, run.launch
-        everyone = run.patterns.everyone((*numbers.shape, *reversed(launch.block)), run.blocks_run is not None)
-        layout = everyone.layout
-        self.run, self.numbers, self.everyone, self.tallies = run, numbers, everyone, tallies
-        self.blocks, self.first_turn, self.first_thread = (
-            numbers.size,
-            first_turn,
-            first_turn * launch.threads_per_block,
-        )
-        self.sites = [make() for make in program.code.sites]
-        self.uncounted: set[Callable[[Batch], None]] = set()  # each adds a site's latest visits to the tallies
-        self.steps: defaultdict[Lanes, int] = defaultdict(int)  # taken lately, by each set of lanes
-        self._block_steps = np.zeros(numbers.shape, np.float32)
-        self.knows_what_is_written = True
+        self.run = run
+        self.tallies = tallies
+        self.block_numbers = block_numbers
+        self.blocks = block_numbers.size
+        self.blocks_before = blocks_before
+        self.first_thread = blocks_before * launch.threads_per_block
+        shape = (*block_numbers.shape, *reversed(launch.block))
+        self.everyone = run.patterns.everyone(shape, launch.warp_size, by_block=run.is_estimate)
         self.depth = 0  # of recursion
-        self._shared = Memory(np.zeros(self.blocks * run.shared_bytes, np.uint8), each_block=run.shared_bytes)
-        frame = round_up(program.local.size)
-        local = [region for region in program.accessed if region.space in ("local", "generic")]
-        unit = max([1, *(size if region.aligned else frame for region in local for size in program.accessed[region])])
-        self.local = LocalMemory(layout, frame, unit)
-        self.local_watch = LocalWatch(self.local, program, launch, run.race_reports)
-        self.watches = run.watches | {
-            self._shared: SharedWatch(self._shared, program, launch, run.race_reports, run.patterns, first_turn),
-            self.local: self.local_watch,
-        }
+        self.sites = [make() for make in program.code.sites]
+        self._special_registers: dict[tuple[str, int], Value] = {}
+
+        # Memory.
+        shared = Memory(np.zeros(self.blocks * run.shared_bytes, np.uint8), bytes_per_block=run.shared_bytes)
+        self.local = _local_memory(program, self.everyone.layout)
         self._memories: dict[Space | None, list[Memory]] = {
             "global": run.allocations,
-            "shared": [self._shared],
+            "shared": [shared],
             "local": [self.local],
             "constant": [Memory(program.constants)],
         }
-        threads = launch.threads_per_block
-        places = {number: place for place, number in enumerate(numbers.reshape(-1).tolist()) if number in sampled}
-        run.samples |= {number: Sample(place * threads, threads) for number, place in places.items()}
-        self._journal = Journal(layout, {place: run.samples[number] for number, place in places.items()})
-        self.record = self._journal.record
-        self._indices: dict[tuple[str, int], Value] = {}
+
+        # The sanitizer.
+        shared_checker = SharedChecker(shared, program, launch, run.race_reports, run.patterns, blocks_before)
+        self.local_checker = LocalChecker(self.local)
+        self.checkers: dict[Memory, Checker] = {**run.checkers, shared: shared_checker, self.local: self.local_checker}
+        self.race_checkers: list[GlobalChecker | SharedChecker] = [*run.checkers.values(), shared_checker]
+        self.knows_what_is_written = True  # until an estimate skips a store
+
+        # Bookkeeping that waits for `flush`.
+        self.uncounted: set[Callable[[Batch], None]] = set()  # each adds a site's latest accesses to the tallies
+        self.steps: defaultdict[Lanes, int] = defaultdict(int)  # taken lately, by each set of lanes
+        self._block_steps = np.zeros(block_numbers.shape, np.float32)
+        self._recorder = Recorder(self.everyone.layout, self._start_samples(sampled))
+        self.record = self._recorder.record
+
+    def _start_samples(self, sampled: Collection[int]) -> dict[int, Sample]:
+        launch, samples = self.run.launch, {}
+        for index, number in enumerate(self.block_numbers.reshape(-1).tolist()):
+            if number in sampled:
+                sample = Sample(index * launch.threads_per_block, launch.threads_per_block, launch.warp_size)
+                samples[index] = self.run.samples[number] = sample
+        return samples
+
+    # Threads.
 
     @cached_property
     def exited(self) -> Mask:
@@ -70,86 +83,111 @@ class Batch:
         if not lanes.is_everyone:
             self.exited[lanes.ids] = True
 
-    def index(self, name: str, axis: int) -> Value:
-        """threadIdx, blockIdx, blockDim or gridDim along one axis, for everyone."""
-        if (name, axis) not in self._indices:
-            extent = self.run.launch.block if name in ("threadIdx", "blockDim") else self.run.launch.grid
-            if name.endswith("Dim"):
-                value = np.array(extent[axis])
-            elif name == "threadIdx":
-                value = np.arange(extent[axis]).reshape([-1 if k == 4 - axis else 1 for k in range(5)])
-            else:
-                value = coordinates(self.numbers, extent)[axis]
-                value = value[:1] if (value == value[:1]).all() else value
-                value = (value[:, :1] if (value == value[:, :1]).all() else value)[..., None, None, None]
-            self._indices[name, axis] = np.int32(value.item() if value.size == 1 else value)
-        return self._indices[name, axis]
+    def absent(self, lanes: Lanes) -> Mask:
+        """The threads that are still running, and are not among these. There is a row for each block."""
+        absent: Mask = (~lanes.present & ~self.exited).reshape(self.blocks, -1)
+        return absent
 
-    def split(self, lanes: Lanes, test: Value) -> tuple[Lanes | None, Lanes | None]:
-        """The lanes that pass a test, and the others. A split that comes again gives the same objects."""
-        mask, count = lanes.live(test)
-        if count in (0, lanes.count):
-            return (lanes, None) if count else (None, lanes)
-        layout, known = lanes.layout, self.run.patterns.splits
-        key = (lanes, mask.shape, np.packbits(mask).tobytes()) if layout is layout.whole else None
-        if key and (sides := known.get(key)):
-            return sides
-        others = ~mask if lanes.mask is None else lanes.mask ^ mask
-        sides = Lanes(layout, mask, lanes, count), Lanes(layout, others, lanes, lanes.count - count)
-        return known.keep(key, sides, mask.size) if key else sides
+    def special_register(self, name: str, axis: int) -> Value:
+        """threadIdx, blockIdx, blockDim or gridDim along one axis, for everyone."""
+        if (name, axis) not in self._special_registers:
+            value = self._work_out(name, axis)
+            self._special_registers[name, axis] = np.int32(value.item() if value.size == 1 else value)
+        return self._special_registers[name, axis]
+
+    def _work_out(self, name: str, axis: int) -> Value:
+        launch = self.run.launch
+        if name == "blockDim":
+            return np.array(launch.block[axis])
+        if name == "gridDim":
+            return np.array(launch.grid[axis])
+        if name == "threadIdx":
+            shape = [1, 1, 1, 1, 1]
+            shape[-1 - axis] = launch.block[axis]  # x is the last axis of a value
+            return np.arange(launch.block[axis]).reshape(shape)
+        value = coordinates(self.block_numbers, launch.grid)[axis]
+        if (value == value[:1]).all():  # the same in every row of blocks
+            value = value[:1]
+        if (value == value[:, :1]).all():  # the same all along each row
+            value = value[:, :1]
+        return value[..., None, None, None]
+
+    # Memory.
 
     def memories(self, space: Space | None) -> Iterator[tuple[Space, Memory]]:
-        for own, memories in self._memories.items():
-            if own and space in (own, "generic"):
-                yield from ((own, memory) for memory in memories)
+        for own_space, memories in self._memories.items():
+            if own_space and space in (own_space, "generic"):
+                for memory in memories:
+                    yield own_space, memory
 
     def memory_at(self, space: Space | None, low: int, high: int) -> Memory | None:
-        return next((m for m in self._memories.get(space, ()) if m.start <= low and high <= m.stop), None)
+        for memory in self._memories.get(space, ()):
+            if memory.start <= low and high <= memory.stop:
+                return memory
+        return None
 
     def memories_of(self, regions: Collection[Region]) -> set[Memory]:
         """Those that the regions may lie in."""
         arrays = self.run.arguments.placements
         starts = {arrays[root].address for region in regions for root in region.roots if root in arrays}
-        return {
-            memory
-            for region in regions
-            for space, memory in self.memories(region.space)
-            if space != "global" or not region.roots or any(memory.start <= start < memory.stop for start in starts)
-        }
+        found = set()
+        for region in regions:
+            for space, memory in self.memories(region.space):
+                is_any_of_its_space = space != "global" or not region.roots
+                if is_any_of_its_space or any(memory.start <= start < memory.stop for start in starts):
+                    found.add(memory)
+        return found
 
     def order_blocks(self, passing: Mask | None) -> None:
         """Order all earlier accesses before all later ones, within each `passing` block, or within each block."""
-        for watch in self.watches.values():
-            watch.barrier(self.first_turn, passing)
+        for checker in self.race_checkers:
+            checker.barrier(self.blocks_before, passing)
 
-    def who(self, lanes: Lanes, position: int = 0) -> tuple[int, int]:
+    # Reports and records.
+
+    def who(self, lanes: Lanes, index: int = 0) -> tuple[int, int]:
         """The thread and the block of one of the lanes."""
-        return int(lanes.thread[position]), int(self.numbers.flat[lanes.block[position]])
+        return int(lanes.thread[index]), int(self.block_numbers.flat[lanes.block[index]])
 
     def name_first(self, lanes: Lanes) -> str:
         return self.run.launch.name_thread(*self.who(lanes))
 
-    def report(self, kind: str, line: Line, culprits: Lanes, text: Sentences, /, **fields: Any) -> None:
-        self.run.hazards.report(kind, line, culprits.count, self.who(culprits), text, **fields)
+    def report(self, kind: str, line: Line, faulty: Lanes, text: Sentences, /, **fields: Any) -> None:
+        self.run.hazards.report(kind, line, faulty.count, self.who(faulty), text, **fields)
 
-    def note_skip(self, lanes: Lanes, iterations: int, stores_on_chip: bool) -> None:
-        self.record(((GAP,), lanes, None, 0))
+    def record_one(self, operation: Operation, lanes: Lanes, addresses: Value | None = None) -> None:
+        self.record(((operation,), lanes, addresses, 0))
+
+    def record_skip(self, lanes: Lanes, iterations: int, stores_on_chip: bool) -> None:
+        self.record_one(GAP, lanes)
         self.run.longest_skip = max(self.run.longest_skip, iterations)
-        self.knows_what_is_written &= not stores_on_chip
-        for sample in self._journal.samples:
+        if stores_on_chip:
+            self.knows_what_is_written = False
+        for sample in self._recorder.samples:
             sample.has_gaps = True
 
-    def settle(self) -> None:
-        """Catch up on the bookkeeping that was put off. A long loop calls this now and then."""
+    def flush(self) -> None:
+        """Catch up on the bookkeeping. A long loop calls this now and then."""
         for count in self.uncounted:
             count(self)
         for lanes, steps in self.steps.items():
             self._block_steps += steps * lanes.warps_of_blocks
         self.steps.clear()
-        self._journal.settle()
+        self._recorder.flush()
         self.run.tick()
 
     def finish(self) -> None:
         self.order_blocks(None)
-        self.settle()
-        self.run.block_steps.append((self.numbers, self._block_steps))
+        self.flush()
+        self.run.block_steps.append(BlockSteps(self.block_numbers.reshape(-1), self._block_steps.reshape(-1)))
+
+
+def _local_memory(program: Program, layout: Layout) -> LocalMemory:
+    """It is interleaved in units of the widest access, so that no access spans two rows."""
+    frame = round_up(program.local.size)
+    unit = 1
+    for region, sizes in program.accessed.items():
+        if region.space in ("local", "generic"):
+            for size in sizes:
+                unit = max(unit, size if region.aligned else frame)
+    return LocalMemory(layout, frame, unit)

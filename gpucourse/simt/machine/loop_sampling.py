@@ -1,4 +1,7 @@
-"""In an estimate, run a spread of a long, regular loop's iterations, and interpolate the counts of the rest."""
+"""In an estimate, run a spread of a long, regular loop's iterations, and interpolate the counts of the rest.
+
+Half of each gap is counted like the iteration before it, and half like the one after it.
+"""
 
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
@@ -7,42 +10,49 @@ from gpucourse.simt.machine.groups import Group
 from gpucourse.simt.machine.tallies import Snapshot
 from gpucourse.simt.program import Regular
 
-SHORTEST_LOOP = 256
+MIN_LENGTH = 256
 SAMPLES = 32
 # Buffers that take turns in twos, threes or fours stay in turn, and the odd stride meets every alignment.
 GAP_UNIT = 12
-FIRST_RUN, LAST_RUN = 4, 2  # iterations at either end that are never skipped
-FIRST_RUN_OF_INNERMOST = 16  # so that the SM model sees how a cache line is used up
+# Iterations at either end that are never skipped.
+HEAD = 4
+HEAD_OF_INNERMOST = 16  # so that the SM model sees how a cache line is used up
+TAIL = 2
 
 
-class LoopSkipper:
+class LoopSampler:
     def __init__(self, loop: Regular, batch: Batch, length: int) -> None:
-        self._loop, self._batch = loop, batch
+        self._loop = loop
+        self._batch = batch
         self._gap = GAP_UNIT * max(1, length // (SAMPLES * GAP_UNIT))
-        self._started = batch.run.iterations
-        self._lanes: Lanes | None = None
-        self._before: Snapshot = {}
-        self._values: list[Value] = []
+        self._iterations_before = batch.run.iterations  # of all loops
         self._owed = 0  # iterations of the last gap that count as much as the one after it
+        # How things stood before the iteration that has just run.
+        self._lanes: Lanes | None = None
+        self._tallies: Snapshot = {}
+        self._values: list[Value] = []
 
-    def go_round(self, group: Group) -> None:
-        """Called between two iterations."""
+    def between_iterations(self, group: Group) -> None:
         loop, batch, values, lanes = self._loop, self._batch, group.values, group.lanes
         done, length = int(values[loop.counter]), values[loop.length]
-        has_room = (lanes.flat(length).min() if length.ndim else length) - done >= self._gap + LAST_RUN
-        first_run = FIRST_RUN_OF_INNERMOST if batch.run.iterations - self._started <= done else FIRST_RUN
-        if done < first_run or not (has_room or self._owed):
+        shortest = lanes.flat(length).min() if length.ndim else length
+        has_room = shortest - done >= self._gap + TAIL
+        is_innermost = batch.run.iterations - self._iterations_before <= done
+        head = HEAD_OF_INNERMOST if is_innermost else HEAD
+        if done < head or not (has_room or self._owed):
             self._lanes = None
             return
-        batch.settle()
+        batch.flush()
         skips = has_room and lanes is self._lanes
-        batch.tallies.repeat_since(self._before, self._owed + self._gap // 2 * skips)
-        self._owed = self._gap // 2 * skips
+        half_gap = self._gap // 2 if skips else 0
+        batch.tallies.repeat_since(self._tallies, self._owed + half_gap)
+        self._owed = half_gap
         if skips:
             for register, before in zip(loop.counted, self._values, strict=True):
                 values[register] = _extrapolated(before, values[register], self._gap)
-            batch.note_skip(lanes, self._gap, loop.stores_on_chip)
-        self._lanes, self._before = lanes, batch.tallies.snapshot()
+            batch.record_skip(lanes, self._gap, loop.stores_on_chip)
+        self._lanes = lanes
+        self._tallies = batch.tallies.snapshot()
         self._values = [values[register] for register in loop.counted]
 
 
@@ -52,8 +62,8 @@ def _extrapolated(before: Value, now: Value, steps: int) -> Value:
     return now if now is before else now + (now - before) * now.dtype.type(steps)
 
 
-def skipper_for(loop: Regular | None, batch: Batch, group: Group) -> LoopSkipper | None:
-    if loop is None or batch.run.blocks_run is None or batch.run.has_waited:
+def sampler_for(loop: Regular | None, batch: Batch, group: Group) -> LoopSampler | None:
+    if loop is None or not batch.run.is_estimate or batch.run.has_waited:
         return None
     length = int(group.lanes.flat(group.values[loop.length]).max())
-    return LoopSkipper(loop, batch, length) if length >= SHORTEST_LOOP else None
+    return LoopSampler(loop, batch, length) if length >= MIN_LENGTH else None

@@ -10,14 +10,14 @@ from gpucourse.simt.ir.allocations import NULL, Allocation
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Value
 from gpucourse.simt.lanes import Lanes
-from gpucourse.simt.machine.addressing import FARTHEST, NOWHERE, ZERO, as_address
+from gpucourse.simt.machine.addressing import MAX_ADDRESS, NOWHERE, ZERO, as_address
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.run import Run
-from gpucourse.simt.memory.patterns import Index
+from gpucourse.simt.machine.run import KernelRun
+from gpucourse.simt.memory.pattern_cache import SplitIndex
 from gpucourse.simt.sanitizer.messages import HazardText
 
 
-def _span(allocation: Allocation, run: Run) -> range:
+def _span(allocation: Allocation, run: KernelRun) -> range:
     """The addresses that it has in this launch."""
     if allocation.placement:
         return allocation.placement.span
@@ -44,7 +44,7 @@ class Sum(NamedTuple):
 
 @dataclass(frozen=True)
 class Dereference:
-    """One place in the source where a pointer is followed."""
+    """One expression of the source that follows a pointer."""
 
     operation: Operation
     targets: frozenset[Allocation]
@@ -62,107 +62,143 @@ class PointerFinder:
 
     def __init__(self, site: Dereference) -> None:
         self._site = site
-        self._terms = [(own.scale * times, factors) for own in site.sums for times, factors in own.terms]
-        count = len(self._terms)
-        self._users = [[at for at, (_, used) in enumerate(self._terms) if k in used] for k in range(self._operands())]
-        self._given: list[Value] = [None] * len(self._users)
-        self._patterns: list[Index | None] = [None] * count
-        self._spreads: list[Ints | None] = [None] * count
-        self._shifts = [0 if factors else times for times, factors in self._terms]
-        self._floors = self._shifts.copy()  # the least that each term is in any lane
-        # An unsigned sum that goes below zero wraps round. On its own, it is then out of bounds either way.
-        ends = np.cumsum([0, *(len(own.terms) for own in site.sums)]).tolist()
-        is_wrapping = [own.dtype == np.uint32 and len(site.sums) > 1 for own in site.sums]
-        self._unsigned = [slice(ends[at], ends[at + 1]) for at, wraps in enumerate(is_wrapping) if wraps]
-        self._offsets: Value = ZERO
+        self._terms: list[Term] = []  # of all the sums, in bytes
+        self._unsigned_sums: list[slice] = []  # of the terms
+        for part in site.sums:
+            first = len(self._terms)
+            self._terms += [Term(part.scale * term.times, term.factors) for term in part.terms]
+            # An unsigned sum that goes below zero wraps round. On its own, it is then out of bounds either way.
+            if part.dtype == np.uint32 and len(site.sums) > 1:
+                self._unsigned_sums.append(slice(first, len(self._terms)))
+
+        # For each operand.
+        operands = 1 + max((factor for term in self._terms for factor in term.factors), default=-1)
+        self._operands: list[Value] = [None] * operands
+        self._terms_using = [
+            [index for index, term in enumerate(self._terms) if operand in term.factors] for operand in range(operands)
+        ]
+
+        # For each term.
+        self._splits: list[SplitIndex | None] = [None] * len(self._terms)
+        self._varying: list[Ints | None] = [None] * len(self._terms)  # the bytes that differ between lanes
+        self._shifts = [0 if term.factors else term.times for term in self._terms]  # and those that do not
+        self._minima = self._shifts.copy()  # over the lanes
+
+        # `_bind` sets these.
         self._lanes: Lanes | None = None
         self._allocation: Value = None
-        self._start = self._lowest = self._highest = self._low = 0
-
-    def _operands(self) -> int:
-        return 1 + max((factor for _, factors in self._terms for factor in factors), default=-1)
+        self._offsets: Value = ZERO
+        self._base = 0
+        self._lowest_address = 0  # before the shift
+        self._min_shift = 0
+        self._max_shift = 0
 
     def __call__(self, batch: Batch, lanes: Lanes, allocation: Value, *operands: Value) -> Value:
-        known = self._given
-        for at, given in enumerate(operands):
-            if given is not known[at]:
-                known[at] = given
-                for term in self._users[at]:
-                    if not self._take(batch, term, operands):
-                        self._given = [None] * len(known)
+        known = self._operands
+        for index, operand in enumerate(operands):
+            if operand is not known[index]:
+                known[index] = operand
+                for term in self._terms_using[index]:
+                    if not self._update(batch, term, operands):
+                        self._operands = [None] * len(known)
                         return self._lane_by_lane(batch, lanes, allocation, operands)
-        if lanes is self._lanes and allocation is self._allocation or self._look_afresh(batch, lanes, allocation):
+        is_bound = lanes is self._lanes and allocation is self._allocation
+        if is_bound or self._bind(batch, lanes, allocation):
             shift = sum(self._shifts)
-            is_inside = self._lowest <= shift <= self._highest and not (self._low + shift) % self._site.alignment
-            if is_inside and not (self._unsigned and any(sum(self._floors[own]) < 0 for own in self._unsigned)):
-                return self._offsets, ZERO + (self._start + shift)
+            is_inside = self._min_shift <= shift <= self._max_shift
+            is_aligned = (self._lowest_address + shift) % self._site.alignment == 0
+            may_wrap = self._unsigned_sums and any(sum(self._minima[terms]) < 0 for terms in self._unsigned_sums)
+            if is_inside and is_aligned and not may_wrap:
+                return self._offsets, ZERO + (self._base + shift)
         return self._lane_by_lane(batch, lanes, allocation, operands)
 
-    def _take(self, batch: Batch, term: int, operands: tuple[Value, ...]) -> bool:
+    def _update(self, batch: Batch, term: int, operands: tuple[Value, ...]) -> bool:
+        """Work out a term again, unless it is too large to be an offset."""
         times, factors = self._terms[term]
-        varying = None
+        product = None  # of the factors that differ between lanes
         for factor in factors:
             value = operands[factor]
             if not value.ndim:
                 times *= int(value)
             else:
-                varying = value if varying is None else varying.astype(np.int64) * value.astype(np.int64)
-        spread, self._shifts[term], self._floors[term] = None, times, times
-        if varying is not None:
-            _, first, pattern = self._patterns[term] = batch.run.patterns.index(varying, self._patterns[term])
-            if abs(times) * (abs(first) + pattern.high - pattern.low + 1) > FARTHEST:
+                product = value if product is None else product.astype(np.int64) * value.astype(np.int64)
+        if product is None:
+            varying = None
+            self._shifts[term] = self._minima[term] = times
+        else:
+            split = self._splits[term] = batch.run.patterns.index(product, self._splits[term])
+            first, relative = split.first, split.relative
+            if abs(times) * (abs(first) + relative.high - relative.low + 1) > MAX_ADDRESS:
                 return False
-            spread, self._shifts[term] = pattern.times(times), first * times
-            self._floors[term] = (first + (pattern.low if times > 0 else pattern.high)) * times
-        if spread is not self._spreads[term]:
-            self._spreads[term], self._lanes = spread, None
+            varying = relative.times(times)
+            self._shifts[term] = first * times
+            self._minima[term] = (first + (relative.low if times > 0 else relative.high)) * times
+        if varying is not self._varying[term]:
+            self._varying[term] = varying
+            self._lanes = None  # so that it is bound again
         return True
 
-    def _look_afresh(self, batch: Batch, lanes: Lanes, allocation: Value) -> bool:
-        """Find the shifts that keep every live lane inside the allocation."""
-        target = None if allocation.ndim else next((a for a in self._site.targets if a.number == allocation), None)
+    def _bind(self, batch: Batch, lanes: Lanes, allocation: Value) -> bool:
+        """Find the shifts that keep every live lane inside the allocation, if the lanes are all in one."""
+        site, patterns = self._site, batch.run.patterns
+        if allocation.ndim:
+            return False
+        target = next((target for target in site.targets if target.number == allocation), None)
         if target is None:
             return False
-        spreads = [spread for spread in self._spreads if spread is not None]
-        self._offsets = spreads[0] if len(spreads) == 1 else batch.run.patterns.sum(spreads) if spreads else ZERO
-        request, span = batch.run.patterns.request(lanes, self._offsets, self._site.size), _span(target, batch.run)
-        if request.spacing % self._site.alignment:
+        varying = [term for term in self._varying if term is not None]
+        self._offsets = patterns.sum(varying) if varying else ZERO
+        pattern = patterns.pattern(lanes, self._offsets, site.size)
+        if pattern.spacing % site.alignment:
             return False
-        self._start, self._low = span.start + self._tag(target), span.start + request.low
-        self._lowest, self._highest = -request.low, len(span) - request.high
-        self._lanes, self._allocation = lanes, allocation
+        span = _span(target, batch.run)
+        self._lanes = lanes
+        self._allocation = allocation
+        self._base = span.start + self._tag(target)
+        self._lowest_address = span.start + pattern.low
+        self._min_shift = -pattern.low
+        self._max_shift = len(span) - pattern.high
         return True
 
     def _tag(self, target: Allocation) -> int:
         return SPACE_TAGS[target.space] if self._site.operation.space == "generic" else 0
 
-    def _lane_by_lane(self, batch: Batch, lanes: Lanes, allocation: Value, operands: tuple[Value, ...]) -> Value:
-        site, offset = self._site, ZERO
-        address: Value = NOWHERE
+    def _whole_offset(self, operands: tuple[Value, ...]) -> Value:
         wide = [operand.astype(np.int64) for operand in operands]
-        for scale, dtype, terms in site.sums:
-            total = sum(
-                (math.prod((wide[k] for k in factors), start=np.int64(times)) for times, factors in terms), ZERO
-            )
-            offset = offset + total.astype(dtype).astype(np.int64) * scale
-        for target in sorted(site.targets | {NULL}, key=lambda target: target.number):
-            span, own = _span(target, batch.run), allocation == target.number
-            outside = own & ((offset < 0) | (offset > len(span) - site.size))
-            askew = own & ~outside & ((offset + span.start) % site.alignment != 0)
+        offset = ZERO
+        for part in self._site.sums:
+            total = ZERO
+            for term in part.terms:
+                total = total + math.prod((wide[factor] for factor in term.factors), start=np.int64(term.times))
+            offset = offset + total.astype(part.dtype).astype(np.int64) * part.scale
+        return offset
+
+    def _lane_by_lane(self, batch: Batch, lanes: Lanes, allocation: Value, operands: tuple[Value, ...]) -> Value:
+        site, offset = self._site, self._whole_offset(operands)
+        targets = sorted(site.targets | {NULL}, key=lambda target: target.number)
+        address: Value = NOWHERE
+        for target in targets:
+            span = _span(target, batch.run)
+            points_here = allocation == target.number
+            outside = points_here & ((offset < 0) | (offset > len(span) - site.size))
+            misaligned = points_here & ~outside & ((offset + span.start) % site.alignment != 0)
             if faulty := lanes.where(outside):
                 self._report_stray(batch, faulty, target, offset, len(span))
-            if faulty := lanes.where(askew):
+            if faulty := lanes.where(misaligned):
                 fields = {"name": target.name, "byte": int(faulty.flat(offset)[0]), "alignment": site.alignment}
                 batch.report("misaligned", site.operation.line, faulty, HazardText.MISALIGNED, **fields)
-            address = np.where(own & ~outside & ~askew, offset + (span.start + self._tag(target)), address)[()]
-        if faulty := lanes.where(~np.isin(allocation, [target.number for target in site.targets | {NULL}])[()]):
+            is_valid = points_here & ~outside & ~misaligned
+            address = np.where(is_valid, offset + (span.start + self._tag(target)), address)[()]
+        is_wild = ~np.isin(allocation, [target.number for target in targets])[()]
+        if faulty := lanes.where(is_wild):
             batch.report("out-of-bounds", site.operation.line, faulty, HazardText.WILD_POINTER)
         return as_address(address)
 
     def _report_stray(self, batch: Batch, faulty: Lanes, target: Allocation, offset: Value, size: int) -> None:
         line, last = self._site.operation.line, size // target.itemsize - 1
-        index = (offset + np.maximum(size - offset, 0) * (offset >= 0)) // target.itemsize  # the first element outside
-        batch.record(((Operation(Op.FAULT, line, target.name),), faulty, index, 0))
+        first_byte_outside: Value = np.where(offset < 0, offset, np.maximum(offset, size))
+        index = first_byte_outside // target.itemsize
+        batch.record_one(Operation(Op.FAULT, line, target.name), faulty, index)
         used = int(faulty.flat(index)[0])
         if target is NULL:
             text = HazardText.NULL_POINTER

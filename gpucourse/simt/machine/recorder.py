@@ -1,4 +1,4 @@
-"""Note what a batch does, and cut the notes down to the threads of its sample blocks."""
+"""Record what a batch does, and cut the record down to the threads of its sample blocks."""
 
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -8,74 +8,88 @@ import numpy as np
 from gpucourse.simt.ir.operations import Operation
 from gpucourse.simt.ir.types import Ints, Value
 from gpucourse.simt.lanes import Lanes, Layout
-from gpucourse.simt.samples import CAPACITY, EVENT_WEIGHT, Cast, Passage, Sample
+from gpucourse.simt.samples import CAPACITY, EVENT_WEIGHT, Sample, SampledThreads, SampleStep
 
-Note = tuple[tuple[Operation, ...], Lanes, Value, int]  # the last two are an access's address, or None and 0
+# Operations, who ran them, and an access's offsets and shift, or None and 0. A plain tuple is the quickest to make.
+BatchStep = tuple[tuple[Operation, ...], Lanes, Value, int]
+MAX_REMEMBERED_LANES = 32
 
 
-class Journal:
+class Recorder:
     def __init__(self, layout: Layout, samples: Mapping[int, Sample]) -> None:
-        """`samples` are by the blocks' places in the batch."""
-        self.samples, threads = list(samples.values()), layout.threads_per_block
-        self._numbers = (np.array(sorted(samples), np.int64)[:, None] * threads + np.arange(threads)).reshape(-1)
-        self._threads, self._most_weight = threads, 0
-        self._notes: list[Note] = []
-        self._places: dict[tuple[Layout, tuple[int, ...]], Ints] = {}
-        self._casts: dict[Lanes, Cast] = {}
+        """`samples` are by their blocks' indices in the batch."""
+        self.samples = list(samples.values())
+        self._threads_per_block = layout.threads_per_block
+        self._first_ids = np.array(sorted(samples), np.int64) * layout.threads_per_block
+        self._ids = (self._first_ids[:, None] + np.arange(layout.threads_per_block)).reshape(-1)
+        self._steps: list[BatchStep] = []
+        self._weight_bound = 0  # no sample weighs more
+        self._indices: dict[tuple[Layout, tuple[int, ...]], Ints] = {}
+        self._sampled: dict[Lanes, SampledThreads] = {}
         self._seen: set[Operation] = set()
-        self._had_news = False
+        self._last_had_new_code = False
 
     @property
-    def record(self) -> Callable[[Note], None]:
-        """The engine's hottest call, so it is a bare `append`: to a queue that keeps nothing, if nobody listens."""
-        return self._notes.append if self.samples else deque[Note](maxlen=0).append
+    def record(self) -> Callable[[BatchStep], None]:
+        """The engine's hottest call, so it is a bare `append`: without samples, to a queue that keeps nothing."""
+        return self._steps.append if self.samples else deque[BatchStep](maxlen=0).append
 
-    def settle(self) -> None:
-        """Let go of the large arrays that the notes refer to."""
-        if not self._notes:
+    def flush(self) -> None:
+        """Hand the steps to the samples, and let go of the large arrays that they refer to."""
+        if not self._steps:
             return
-        notes, casts, listeners = self._notes, self._casts, self._listeners()
-        if not listeners:
-            notes.clear()
-            return
-        for lanes in {note[1] for note in notes} - casts.keys():
-            layout, mask = lanes.layout, lanes.mask
-            numbers = self._numbers if layout is layout.whole else self._cut(layout, layout.number)
-            casts[lanes] = Cast(numbers, None if mask is None else self._cut(layout, mask))
-        accesses = {(lanes, id(offsets)): offsets for _, lanes, offsets, _ in notes if offsets is not None}
-        cuts = {key: self._cut(key[0].layout, offsets) for key, offsets in accesses.items()}
-        passages: list[Passage] = [
-            (operations, casts[lanes], None if offsets is None else cuts[lanes, id(offsets)], shift)
-            for operations, lanes, offsets, shift in notes
-        ]
-        self._most_weight += EVENT_WEIGHT * sum([len(note[0]) for note in notes]) + self._threads * len(notes)
-        self._notes.clear()
-        if len(casts) > 32:
-            casts.clear()
-            self._places.clear()
-        for sample in listeners:
-            sample.extend(passages)
-            if self._most_weight > CAPACITY:
-                sample.catch_up()
+        if receivers := self._receivers():
+            steps = self._cut_steps()
+            events = sum([len(operations) for operations, _, _, _ in steps])
+            self._weight_bound += EVENT_WEIGHT * events + self._threads_per_block * len(steps)
+            for sample in receivers:
+                sample.extend(steps)
+                if self._weight_bound > CAPACITY:
+                    sample.catch_up()
+        self._steps.clear()
 
-    def _listeners(self) -> list[Sample]:
-        """A full record still takes the start of each new part of the kernel, which the SM model needs."""
+    def _receivers(self) -> list[Sample]:
+        """A full sample still takes the start of each new part of the kernel, which the SM model needs."""
         known = len(self._seen)
-        self._seen.update([note[0][0] for note in self._notes])
-        has_news = len(self._seen) > known
-        is_wanted, self._had_news = has_news or self._had_news, has_news
+        self._seen.update([operations[0] for operations, _, _, _ in self._steps])
+        has_new_code = len(self._seen) > known
+        is_needed = has_new_code or self._last_had_new_code
+        self._last_had_new_code = has_new_code
+        receivers = []
         for sample in self.samples:
-            if sample.is_full and not is_wanted:
-                sample.miss_some()
-        return [sample for sample in self.samples if is_wanted or not sample.is_full]
+            if is_needed or not sample.is_full:
+                receivers.append(sample)
+            else:
+                sample.mark_gap()
+        return receivers
+
+    def _cut_steps(self) -> list[SampleStep]:
+        if len(self._sampled) > MAX_REMEMBERED_LANES:
+            self._sampled.clear()
+            self._indices.clear()
+        sampled = self._sampled
+        for lanes in {lanes for _, lanes, _, _ in self._steps} - sampled.keys():
+            layout = lanes.layout
+            ids = self._ids if layout is layout.whole else self._cut(layout, layout.ids)
+            sampled[lanes] = SampledThreads(ids, None if lanes.mask is None else self._cut(layout, lanes.mask))
+        distinct = {(lanes, id(offsets)): offsets for _, lanes, offsets, _ in self._steps if offsets is not None}
+        cut = {(lanes, key): self._cut(lanes.layout, offsets) for (lanes, key), offsets in distinct.items()}
+        return [
+            (operations, sampled[lanes], None if offsets is None else cut[lanes, id(offsets)], shift)
+            for operations, lanes, offsets, shift in self._steps
+        ]
 
     def _cut(self, layout: Layout, value: Value) -> Value:
         """The elements of a value that belong to the sample blocks' threads."""
-        if (layout, value.shape) not in self._places:
-            if layout is layout.whole:
-                found = layout.full(np.arange(value.size).reshape(value.shape))[self._numbers]
-            else:
-                edges = layout.number.searchsorted(self._numbers[:: self._threads, None] + [0, self._threads])
-                found = np.concatenate([np.arange(*own) for own in edges]) * value.ndim
-            self._places[layout, value.shape] = found
-        return value.take(self._places[layout, value.shape])
+        key = layout, value.shape
+        if key not in self._indices:
+            self._indices[key] = self._find(layout, value)
+        return value.take(self._indices[key])
+
+    def _find(self, layout: Layout, value: Value) -> Value:
+        if layout is layout.whole:
+            return layout.full(np.arange(value.size).reshape(value.shape))[self._ids]
+        starts = layout.ids.searchsorted(self._first_ids)
+        stops = layout.ids.searchsorted(self._first_ids + self._threads_per_block)
+        indices = np.concatenate([np.arange(start, stop) for start, stop in zip(starts, stops, strict=True)])
+        return indices if value.ndim else np.zeros_like(indices)

@@ -4,110 +4,135 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpucourse.hardware import GPU
 from gpucourse.simt.arguments import Arguments, element_name
 from gpucourse.simt.errors import Line
-from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.ir.types import Ints, Space, Value
+from gpucourse.simt.ir.operations import Operation
+from gpucourse.simt.ir.types import Space
 from gpucourse.simt.launch import Launch
 from gpucourse.simt.memory.footprint import Footprint
-from gpucourse.simt.memory.patterns import patterns_for
+from gpucourse.simt.memory.pattern_cache import patterns_for
 from gpucourse.simt.memory.storage import Memory
+from gpucourse.simt.notes import NoteText
 from gpucourse.simt.program import Program, round_up
-from gpucourse.simt.results import Race
+from gpucourse.simt.results import BlockSteps, Race
 from gpucourse.simt.samples import Sample
-from gpucourse.simt.sanitizer.checkers import Watch, cell_sizes
+from gpucourse.simt.sanitizer.cells import cell_sizes
+from gpucourse.simt.sanitizer.checkers import GlobalChecker
 from gpucourse.simt.sanitizer.hazard_log import HazardLog
-from gpucourse.simt.sanitizer.messages import Remark
 from gpucourse.simt.sanitizer.race_reports import RaceReports
 from gpucourse.text.findings import Finding
 from gpucourse.text.spelling import counted
 
 MAX_ITERATIONS = 1_000_000
+VOLTA = (7, 0)  # from here on, the lanes of a warp are scheduled independently
 
 
 @dataclass(frozen=True)
-class Limits:
+class LoopLimits:
     max_iterations: int = MAX_ITERATIONS  # of one run of a loop that need not end
-    loop_seconds: float | None = None
     total_iterations: float = math.inf  # of all loops together
 
 
-class Run:
+class Footprints(NamedTuple):
+    loaded: Footprint
+    stored: Footprint
+
+
+class KernelRun:
     def __init__(
         self,
         program: Program,
         launch: Launch,
         arguments: Arguments,
         gpu: GPU,
-        limits: Limits,
+        limits: LoopLimits,
         tick: Callable[[], None],
-        in_part: bool,
+        printed: list[str],
+        is_estimate: bool,
     ) -> None:
-        self.program, self.launch, self.arguments, self.limits, self.tick = program, launch, arguments, limits, tick
-        self.lanes_are_independent = gpu.capability >= (7, 0)
+        """A long run calls `tick` now and then. What the kernel prints is added to `printed`."""
+        self.program = program
+        self.launch = launch
+        self.arguments = arguments
+        self.limits = limits
+        self.tick = tick
+        self.is_estimate = is_estimate
+        self.lanes_are_independent = gpu.capability >= VOLTA
+
+        # Memory.
         self.shared_bytes = round_up(program.dynamic_shared_start + launch.dynamic_shared)
-        self.blocks_run: list[int] | None = [] if in_part else None  # in an estimate, those that ran, in that order
-        self.samples: dict[int, Sample] = {}
-        self.block_steps: list[tuple[Ints, Value]] = []  # of each batch: its blocks, and the warp steps of each
-        self.patterns = patterns_for(program)
-        self.hazards = HazardLog(launch)
-        self.race_reports = RaceReports(launch, self.blocks_run)
-        self.cell_sizes = cell_sizes(program, arguments)
         self.allocations = [Memory(data, start) for start, data in arguments.allocate(program.written)]
-        self.watches = {memory: Watch(memory, program, launch, self.race_reports) for memory in self.allocations}
-        self.footprints: dict[tuple[Memory, Op], list[Footprint]] = {}
-        for memory in self.allocations:
-            loaded, stored = Footprint(memory), Footprint(memory)
-            for op, footprints in [(Op.LOAD, [loaded]), (Op.STORE, [stored]), (Op.ATOMIC, [loaded, stored])]:
-                self.footprints[memory, op] = footprints
-        self.variants: dict[tuple[Operation, Space], Operation] = {}  # of accesses that may go to any space
-        self.iterations = self.longest_skip = 0
-        self.fenced = self.has_waited = False
+        self.footprints = {memory: Footprints(Footprint(memory), Footprint(memory)) for memory in self.allocations}
+        self.patterns = patterns_for(program)
+        self.resolved_sites: dict[tuple[Operation, Space], Operation] = {}  # of accesses that may go to any space
+
+        # What has run.
+        self.blocks_run: list[int] = []  # only in an estimate, in the order in which they ran
+        self.samples: dict[int, Sample] = {}
+        self.block_steps: list[BlockSteps] = []  # of each batch
+        self.iterations = 0
+        self.longest_skip = 0
+        self.has_fenced = False
+        self.has_waited = False  # in a loop, for another thread
         self.spaces_with_atomics: set[Space | None] = set()
+
+        # The sanitizer.
+        self.hazards = HazardLog(launch)
+        self.race_reports = RaceReports(launch, self.blocks_run if is_estimate else None)
+        self.cell_sizes = cell_sizes(program, arguments)
+        self.checkers = {
+            memory: GlobalChecker(memory, program, launch, self.race_reports) for memory in self.allocations
+        }
+
+        # What else the reader is told.
         self.undefined_shuffles: set[Line] = set()
-        self.unchecked: set[Space | None] = set()
         self.aborts: Counter[Line] = Counter()
         self.raised: BaseException | None = None
-        self.printed: list[str] = []
+        self.printed = printed
         self.lines_printed = 0
 
     def order_grid(self) -> None:
-        for check in (check for watch in self.watches.values() for check in watch.races.values()):
-            check.grid_sync()
+        """Order all earlier accesses before all later ones, between blocks."""
+        for checker in self.checkers.values():
+            checker.grid_sync()
 
-    def element(self, site: Operation, address: int) -> str:
+    def name_element(self, site: Operation, address: int) -> str:
+        if site.space == "global":
+            arrays = self.arguments.placements.values()
+            return element_name(arrays, address, site.name)
         if site.space == "local":
-            return element_name(
-                self.program.local.arrays.values(), address % round_up(self.program.local.size), site.name
-            )
-        arrays = self.arguments.placements if site.space == "global" else self.program.shared.arrays
-        return element_name(arrays.values(), address, site.name)
+            frame = round_up(self.program.local.size)
+            return element_name(self.program.local.arrays.values(), address % frame, site.name)
+        return element_name(self.program.shared.arrays.values(), address, site.name)
 
-    def finish(self, repeated_barriers: Collection[Line]) -> tuple[tuple[Race, ...], list[Finding]]:
-        """Report the races. Return their examples, and remarks for the reader."""
+    def report_races(self, loop_barriers: Collection[Line]) -> tuple[Race, ...]:
+        """At the end of the launch, add the races to the hazards. Return an example of each."""
         self.order_grid()
-        if self.fenced:
-            raced = self.race_reports.spaces()
-            self.unchecked = raced if self.has_waited else raced & self.spaces_with_atomics
-        races = self.race_reports.collect(
-            self.hazards,
-            lambda race: self.element(race.first.site, race.address),
-            self.unchecked,
-            repeated_barriers,
-            self.program.spellings,
+        return self.race_reports.collect(
+            self.hazards, self.name_element, self.unchecked_spaces(), loop_barriers, self.program.spellings
         )
-        remarks = [
-            Remark.GLOBAL_ORDER_UNCHECKED() if space == "global" else Remark.SHARED_ORDER_UNCHECKED()
-            for space in sorted(self.unchecked, key=str)
+
+    def unchecked_spaces(self) -> set[Space | None]:
+        """Where what looks like a race may be ordered by a fence, with an atomic or a wait."""
+        if not self.has_fenced:
+            return set()
+        raced = self.race_reports.spaces()
+        return raced if self.has_waited else raced & self.spaces_with_atomics
+
+    def notes(self) -> list[Finding]:
+        notes = [
+            NoteText.GLOBAL_ORDER_UNCHECKED() if space == "global" else NoteText.SHARED_ORDER_UNCHECKED()
+            for space in sorted(self.unchecked_spaces(), key=str)
         ]
-        remarks += [
-            Remark.THREADS_ENDED(number=line.number, source=line.text.strip(), threads=counted(count, "thread"))
+        notes += [
+            NoteText.THREADS_ENDED(number=line.number, source=line.text.strip(), threads=counted(count, "thread"))
             for line, count in self.aborts.items()
         ]
-        remarks += [
-            Remark.UNDEFINED_SHUFFLE(number=line.number, source=line.text.strip())
+        notes += [
+            NoteText.UNDEFINED_SHUFFLE(number=line.number, source=line.text.strip())
             for line in sorted(self.undefined_shuffles, key=lambda line: line.number)
         ]
-        return races, remarks
+        return notes

@@ -3,12 +3,13 @@
 It always takes the group that is furthest back in the source. That one rule makes lanes rejoin: whoever reaches the
 end of an `if` or a loop first waits there, because the others are still behind.
 
-Two things suspend a group. Lanes whose loop waits for another thread are parked until memory changes (`loops.py`).
-And at a barrier or a shuffle, lanes may be held until the others come (`meetings.py`).
+Two things suspend a group. Lanes whose loop waits for another thread are parked until memory changes
+(`termination.py`). And at a barrier or a shuffle, lanes may be held until the others come (`sync.py`).
 """
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,68 +18,121 @@ from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group, merge, pack
-from gpucourse.simt.machine.loop_sampling import LoopSkipper, skipper_for
-from gpucourse.simt.machine.sync import WaitingRoom
-from gpucourse.simt.machine.termination import Deadlock, LoopWatch
+from gpucourse.simt.machine.loop_sampling import LoopSampler, sampler_for
+from gpucourse.simt.machine.sync import SyncQueue
+from gpucourse.simt.machine.termination import Deadlock, TerminationCheck
 from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, Meet, Recurse, Return, Routine
 from gpucourse.simt.refusals import Refusal
 
-DEEPEST_RECURSION = 200
-ITERATIONS_A_TICK = 64
-LONGEST_QUEUE = 64  # of groups at one block, before they are merged to save memory
-MIN_TO_PACK = 1024  # places; below that, idle lanes cost less than packing does
+RESULT = 0  # the register in which a routine hands back its value
+MAX_RECURSION_DEPTH = 200
+ITERATIONS_PER_FLUSH = 64
+MAX_QUEUE_LENGTH = 64  # of groups at one basic block, before they are merged to save memory
+MIN_TO_PACK = 1024  # threads in a layout; below that, idle lanes cost less than packing does
+# A loop's lanes are packed when the share of live ones falls below these. Packing loses the small shapes of values,
+# so it waits longer unless the loop's own test is full size.
+PACK_BELOW_IF_FULL_SIZE = 0.7
+PACK_BELOW = 0.1
+
+
+class Parked(NamedTuple):
+    basic_block: BasicBlock
+    group: Group
+    check: TerminationCheck
 
 
 class Scheduler:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
-        self._ready: dict[int, list[Group]] = {}  # by the number of the block that they run next
+        self._ready: dict[int, list[Group]] = {}  # by the number of the basic block that they run next
         self._first_ready = math.inf
-        self._loops: dict[LoopInfo, LoopWatch] = {}
-        self._skippers: dict[LoopInfo, LoopSkipper | None] = {}
-        self._parked: list[tuple[BasicBlock, Group, LoopWatch]] = []
-        self._room = WaitingRoom(batch)
+        self._parked: list[Parked] = []
+        self._syncs = SyncQueue(batch)
         self._returned: list[Group] = []
+        self._termination_checks: dict[LoopInfo, TerminationCheck] = {}
+        self._samplers: dict[LoopInfo, LoopSampler | None] = {}
 
     def run(self, routine: Routine, lanes: Lanes, arguments: Sequence[Value]) -> Group | None:
-        """If the routine returns a value, give the lanes that came back, with that value in register 0."""
-        batch, warps, threads = self.batch, self.batch.tallies.warps, self.batch.tallies.threads
-        steps = batch.steps
+        """If the routine returns a value, give the lanes that came back, with that value in RESULT."""
+        batch = self.batch
+        warps, threads, steps = batch.tallies.warps, batch.tallies.threads, batch.steps
         group = Group(lanes, routine.blanks | dict(zip(routine.parameters, arguments, strict=True)))
-        block: BasicBlock | None = routine.entry
-        while block:
+        current = routine.entry
+        following: BasicBlock | None
+        while True:
             lanes = group.lanes
-            if block.per_warp:
-                warps[block.number] += lanes.warps
-                steps[lanes] += block.steps
-            threads[block.number] += lanes.threads
-            test = block.code and block.code(batch, lanes, group.values)
-            match end := block.end:
+            if current.per_warp:
+                warps[current.number] += lanes.warps
+                steps[lanes] += current.steps
+            threads[current.number] += lanes.threads
+            test = current.code(batch, lanes, group.values) if current.code else None
+            match end := current.end:
                 case Fork():
-                    block = self._fork(end, group, test)
+                    following = self._fork(end, group, test)
                 case Goto():
-                    block = end.target
+                    following = end.target
                 case Meet():
-                    block = self._room.arrive(block, group)
+                    following = self._syncs.arrive(current, group)
                 case Recurse():
-                    block = self._recurse(end, group)
+                    following = self._recurse(end, group)
                 case Return():
-                    self._returned.append(Group(lanes, {0: group.values[end.result]}))
-                    block = None
+                    self._returned.append(Group(lanes, {RESULT: group.values[end.result]}))
+                    following = None
                 case _:
                     batch.end_threads(lanes)
-                    block = None
-            if block is None or block.number >= self._first_ready or self._parked or self._room.held:
-                if block:
-                    self._queue(block, group)
-                block, group = self._next() or (None, group)
-        return merge(self._returned, [0], batch.everyone) if self._returned else None
+                    following = None
+            if following:
+                if following.number < self._first_ready and not self._parked and not self._syncs.held:
+                    current = following  # this group is still the furthest back
+                    continue
+                self._queue(following, group)
+            furthest_back = self._next()
+            if furthest_back is None:
+                return merge(self._returned, [RESULT], batch.everyone) if self._returned else None
+            current, group = furthest_back
+
+    def _next(self) -> tuple[BasicBlock, Group] | None:
+        if self._parked:
+            self._wake()
+        while self._syncs.held and self._first_ready >= self._syncs.horizon():
+            released = self._syncs.release(force=not self._parked)
+            if not released:
+                break
+            for basic_block, group in released:
+                self._queue(basic_block, group)
+        if not self._ready:
+            if self._parked:
+                first = self._parked[0]
+                raise Deadlock(first.check.loop, self.batch, first.group.lanes)
+            return None
+        basic_block = self.batch.run.program.code.blocks[int(self._first_ready)]
+        queue = self._ready.pop(basic_block.number)
+        self._first_ready = min(self._ready, default=math.inf)
+        group = queue[0] if len(queue) == 1 else merge(queue, basic_block.live, self.batch.everyone)
+        return basic_block, group
+
+    def _queue(self, basic_block: BasicBlock, group: Group) -> None:
+        queue = self._ready.setdefault(basic_block.number, [])
+        queue.append(group)
+        if len(queue) > MAX_QUEUE_LENGTH:
+            queue[:] = [merge(queue, basic_block.live, self.batch.everyone)]
+        self._first_ready = min(self._first_ready, basic_block.number)
+
+    def _wake(self) -> None:
+        still_parked = []
+        for parked in self._parked:
+            if parked.check.memory_has_changed():
+                self._termination_checks[parked.check.loop].restart()
+                self._queue(parked.basic_block, parked.group)
+            else:
+                still_parked.append(parked)
+        self._parked = still_parked
 
     def _fork(self, fork: Fork, group: Group, test: Value) -> BasicBlock | None:
         """Carry on with the lanes that say yes, and queue the others."""
-        lanes, uneven = group.lanes, False
+        lanes, pack_below = group.lanes, PACK_BELOW
         if test.ndim:
-            yes, no = self.batch.split(lanes, test)
+            yes, no = self.batch.run.patterns.split(lanes, test)
             if yes is None:
                 return fork.no
             if no is not None:
@@ -86,85 +140,65 @@ class Scheduler:
                     self.batch.tallies.lines[fork.line]["divergent_branches"] += yes.warps + no.warps - lanes.warps
                 self._queue(fork.no, group.part(no))
                 group.lanes = yes
-            uneven = test.size == lanes.layout.size
+                if test.size == lanes.layout.size:
+                    pack_below = PACK_BELOW_IF_FULL_SIZE
         elif not test:
             return fork.no
         if fork.enters:
-            self._loops[fork.enters] = LoopWatch(fork.enters, self.batch)
-            self._skippers[fork.enters] = skipper_for(fork.enters.regular, self.batch, group)
+            self._enter_loop(fork.enters, group)
         elif fork.repeats:
-            watch = self._loops[fork.repeats]
-            self._tick(fork.repeats.line)
-            if watch.is_needed and watch.is_waiting(group):
-                self._parked.append((fork.yes, Group(group.lanes, group.values), watch.parked()))
-                self.batch.run.has_waited = self._room.is_scattered = True
-                return None
-            if skipper := self._skippers[fork.repeats]:
-                skipper.go_round(group)
-            # Packing loses the small shapes, so it waits longer where values may have them.
-            size = lanes.layout.size
-            if size >= MIN_TO_PACK and group.lanes.count < size * (0.7 if uneven and group.lanes is not lanes else 0.1):
-                packed = pack(group, fork.yes.live)
-                group.lanes, group.values = packed.lanes, packed.values
+            return self._repeat_loop(fork.repeats, fork.yes, group, pack_below)
         return fork.yes
+
+    def _enter_loop(self, loop: LoopInfo, group: Group) -> None:
+        if not loop.always_ends:
+            self._termination_checks[loop] = TerminationCheck(loop, self.batch)
+        self._samplers[loop] = sampler_for(loop.regular, self.batch, group)
+
+    def _repeat_loop(self, loop: LoopInfo, body: BasicBlock, group: Group, pack_below: float) -> BasicBlock | None:
+        self._count_iteration(loop.line)
+        if not loop.always_ends:
+            check = self._termination_checks[loop]
+            if check.is_waiting(group):
+                self._parked.append(Parked(body, group, check.for_parked_lanes()))
+                self.batch.run.has_waited = True
+                self._syncs.lanes_are_scattered = True
+                return None
+        if sampler := self._samplers[loop]:
+            sampler.between_iterations(group)
+        size = group.lanes.layout.size
+        if size >= MIN_TO_PACK and group.lanes.count < size * pack_below:
+            packed = pack(group, body.live)
+            group.lanes, group.values = packed.lanes, packed.values
+        return body
 
     def _recurse(self, call: Recurse, group: Group) -> BasicBlock | None:
         batch = self.batch
-        if batch.depth == DEEPEST_RECURSION:
-            raise Refusal.RECURSION_TOO_DEEP(call.line, who=batch.name_first(group.lanes), limit=DEEPEST_RECURSION)
+        if batch.depth == MAX_RECURSION_DEPTH:
+            raise Refusal.RECURSION_TOO_DEEP(call.line, who=batch.name_first(group.lanes), limit=MAX_RECURSION_DEPTH)
+        arguments = [group.values[operand] for operand in call.operands]
         batch.depth += 1
-        back = Scheduler(batch).run(call.routine, group.lanes, [group.values[operand] for operand in call.operands])
+        returned = Scheduler(batch).run(call.routine, group.lanes, arguments)
         batch.depth -= 1
-        self._tick(call.line)
-        if back is None:
+        self._count_iteration(call.line)
+        if returned is None:
             return None
-        if back.lanes is not group.lanes:  # some threads ended in there, or a loop packed them
-            caller = merge([group], [r for r in call.target.live if r != call.result], batch.everyone, unpack=True)
-            back = merge([back], [0], batch.everyone, unpack=True)
-            group.lanes, group.values = back.lanes, caller.values
-        group.values[call.result] = back.values[0]
+        if returned.lanes is not group.lanes:  # some threads ended in there, or a loop packed them
+            kept = [register for register in call.target.live if register != call.result]
+            caller = merge([group], kept, batch.everyone, unpack=True)
+            returned = merge([returned], [RESULT], batch.everyone, unpack=True)
+            group.lanes, group.values = returned.lanes, caller.values
+        group.values[call.result] = returned.values[RESULT]
         return call.target
 
-    def _tick(self, line: Line) -> None:
+    def _count_iteration(self, line: Line) -> None:
         """Only loops and recursion can make a kernel take long."""
         run = self.batch.run
         run.iterations += 1
-        if run.iterations % ITERATIONS_A_TICK == 0:
-            self.batch.settle()
+        if run.iterations % ITERATIONS_PER_FLUSH == 0:
+            self.batch.flush()
             if run.iterations > run.limits.total_iterations:
                 raise Refusal.TOO_MUCH_WORK(line, limit=run.limits.total_iterations)
-
-    def _queue(self, block: BasicBlock, group: Group) -> None:
-        queue = self._ready.setdefault(block.number, [])
-        queue.append(group)
-        if len(queue) > LONGEST_QUEUE:
-            queue[:] = [merge(queue, block.live, self.batch.everyone)]
-        self._first_ready = min(self._first_ready, block.number)
-
-    def _next(self) -> tuple[BasicBlock, Group] | None:
-        if self._parked:
-            parked, self._parked = self._parked, []
-            for block, group, watch in parked:
-                if watch.memory_has_changed():
-                    self._loops[watch.cycle].look_again_soon()
-                    self._queue(block, group)
-                else:
-                    self._parked.append((block, group, watch))
-        while self._room.held and self._first_ready >= self._room.patience():
-            released = self._room.release(insist=not self._parked)
-            if not released:
-                break
-            for block, group in released:
-                self._queue(block, group)
-        if not self._ready:
-            if self._parked:
-                _, group, watch = self._parked[0]
-                raise Deadlock(watch.cycle, self.batch, group.lanes)
-            return None
-        block = self.batch.run.program.code.blocks[int(self._first_ready)]
-        queue = self._ready.pop(block.number)
-        self._first_ready = min(self._ready, default=math.inf)
-        return block, queue[0] if len(queue) == 1 else merge(queue, block.live, self.batch.everyone)
 
 
 def run_batch(batch: Batch) -> None:

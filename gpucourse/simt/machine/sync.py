@@ -16,73 +16,84 @@ from gpucourse.simt.machine.groups import Group, merge
 from gpucourse.simt.machine.warp_ops import missing_lanes
 from gpucourse.simt.program import BasicBlock, Meet
 
+Released = list[tuple[BasicBlock, Group]]  # each group, with the basic block that it runs next
 
-class WaitingRoom:
+
+class SyncQueue:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self.held: dict[BasicBlock, list[Group]] = {}
-        self.is_scattered = False
+        self.held: dict[BasicBlock, list[Group]] = {}  # by the basic block that ends in their sync
+        self.lanes_are_scattered = False
 
-    def arrive(self, block: BasicBlock, group: Group) -> BasicBlock | None:
+    def arrive(self, basic_block: BasicBlock, group: Group) -> BasicBlock | None:
         """Return where the group goes on, or None if it is held."""
-        meet, lanes = _meet_of(block), group.lanes
-        operands = [group.values[operand] for operand in meet.operands]
-        may_wait = self.is_scattered or (meet.rejoin and self._batch.run.lanes_are_independent)
-        if may_wait and not lanes.is_everyone and not self._has_company(meet, lanes, operands).all():
-            self.held.setdefault(block, []).append(group)
+        batch, sync, lanes = self._batch, _sync_of(basic_block), group.lanes
+        operands = [group.values[operand] for operand in sync.operands]
+        may_wait = self.lanes_are_scattered or (sync.rejoin and batch.run.lanes_are_independent)
+        if may_wait and not lanes.is_everyone and not self._is_complete(sync, lanes, operands).all():
+            self.held.setdefault(basic_block, []).append(group)
             return None
-        self._batch.record(((meet.operation,), lanes, None, 0))
-        group.values[meet.result] = meet.function(self._batch, lanes, meet.operation.line, *operands)
-        return meet.target
+        batch.record_one(sync.operation, lanes)
+        group.values[sync.result] = sync.function(batch, lanes, sync.operation.line, *operands)
+        return sync.target
 
-    def patience(self) -> float:
-        """The held lanes wait for every group whose block comes before this number."""
-        if self.is_scattered:
+    def horizon(self) -> float:
+        """The held lanes wait for every group whose basic block comes before this number."""
+        if self.lanes_are_scattered:
             return math.inf
-        return min(rejoin.number for block in self.held if (rejoin := _meet_of(block).rejoin))
+        rejoins = [_sync_of(basic_block).rejoin for basic_block in self.held]
+        return min(rejoin.number for rejoin in rejoins if rejoin)
 
-    def release(self, insist: bool) -> list[tuple[BasicBlock, Group]]:
-        """Hold the first meeting that is complete. With `insist`, hold one in any case: it will report who is absent."""
-        blocks = sorted(self.held, key=lambda block: block.number)
-        for forced in (False, True)[: 1 + insist]:
-            for block in blocks:
-                alike = [other for other in blocks if _meet_of(other).likeness == _meet_of(block).likeness]
-                if released := self._hold_meeting(alike, forced):
-                    return released
-        return []
+    def release(self, force: bool) -> Released:
+        """Run the first sync that some lanes have complete. With `force`, run one anyway: it reports who is absent."""
+        held = sorted(self.held, key=lambda basic_block: basic_block.number)
 
-    def _hold_meeting(self, blocks: list[BasicBlock], forced: bool) -> list[tuple[BasicBlock, Group]]:
-        batch, meet = self._batch, _meet_of(blocks[0])
-        groups = {block: merge(self.held.pop(block), block.live, batch.everyone, unpack=True) for block in blocks}
-        with_operands = [
-            Group(group.lanes, {at: group.values[register] for at, register in enumerate(_meet_of(block).operands)})
-            for block, group in groups.items()
-        ]
-        together = merge(with_operands, range(len(meet.operands)), batch.everyone)
+        def alike(one: BasicBlock) -> list[BasicBlock]:
+            return [other for other in held if _sync_of(other).likeness == _sync_of(one).likeness]
+
+        for basic_block in held:
+            if released := self._run_together(alike(basic_block), force=False):
+                return released
+        return self._run_together(alike(held[0]), force=True) if force else []
+
+    def _run_together(self, basic_blocks: list[BasicBlock], force: bool) -> Released:
+        batch, sync = self._batch, _sync_of(basic_blocks[0])
+        groups = {}
+        only_operands = []  # numbered from 0, since each basic block has them in registers of its own
+        for basic_block in basic_blocks:
+            group = merge(self.held.pop(basic_block), basic_block.live, batch.everyone, unpack=True)
+            groups[basic_block] = group
+            operands = [group.values[register] for register in _sync_of(basic_block).operands]
+            only_operands.append(Group(group.lanes, dict(enumerate(operands))))
+        together = merge(only_operands, range(len(sync.operands)), batch.everyone)
         operands = list(together.values.values())
-        complete = np.True_ if forced else together.lanes.unflat(self._has_company(meet, together.lanes, operands))
-        lanes = together.lanes.where(complete)
-        result = lanes and meet.function(batch, lanes, meet.operation.line, *operands)
+        complete = np.True_ if force else together.lanes.unflat(self._is_complete(sync, together.lanes, operands))
+        result = None
+        if lanes := together.lanes.where(complete):
+            result = sync.function(batch, lanes, sync.operation.line, *operands)
+
         released = []
-        for block, group in groups.items():
+        for basic_block, group in groups.items():
             if staying := group.lanes.where(~complete):
-                self.held[block] = [group.part(staying)]
+                self.held[basic_block] = [group.part(staying)]
             if going := group.lanes.where(complete):
-                own = _meet_of(block)
-                batch.record(((own.operation,), going, None, 0))
+                own = _sync_of(basic_block)
+                batch.record_one(own.operation, going)
                 released.append((own.target, Group(going, group.values | {own.result: result})))
         return released
 
-    def _has_company(self, meet: Meet, lanes: Lanes, operands: list[Value]) -> Mask:
+    def _is_complete(self, sync: Meet, lanes: Lanes, operands: list[Value]) -> Mask:
         """For each lane, whether all the threads that it waits for are here or have ended."""
-        batch = self._batch
-        if meet.operation.kind in WARP_MEETINGS:
-            complete: Mask = missing_lanes(batch, lanes, operands[0]) == 0
+        if sync.operation.kind in WARP_MEETINGS:
+            complete: Mask = missing_lanes(self._batch, lanes, mask=operands[0]) == 0
             return complete
-        absent: Value = (~lanes.present & ~batch.exited).reshape(batch.blocks, -1).any(axis=1)
-        return np.full(lanes.count, not absent.any()) if meet.operation.kind is Op.GRID_SYNC else ~absent[lanes.block]
+        is_incomplete: Value = self._batch.absent(lanes).any(axis=1)  # for each block
+        if sync.operation.kind is Op.GRID_SYNC:
+            return np.full(lanes.count, not is_incomplete.any())
+        is_complete: Mask = ~is_incomplete[lanes.block]
+        return is_complete
 
 
-def _meet_of(block: BasicBlock) -> Meet:
-    assert isinstance(block.end, Meet)
-    return block.end
+def _sync_of(basic_block: BasicBlock) -> Meet:
+    assert isinstance(basic_block.end, Meet)
+    return basic_block.end

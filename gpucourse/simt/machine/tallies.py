@@ -8,33 +8,39 @@ from gpucourse.simt.lanes import Tally
 from gpucourse.simt.program import Code
 
 Counts = defaultdict[Line, defaultdict[str, Tally]]
+Snapshot = dict[tuple[int, object], Tally]  # by the id of a table, and a key in it
 
 
-Snapshot = dict[tuple[int, object], Tally]
+def no_counts() -> Counts:
+    return defaultdict(lambda: defaultdict(int))
 
 
 class Tallies:
     def __init__(self, code: Code) -> None:
-        self._blocks = code.blocks
-        self.warps: list[Tally] = [0] * len(code.blocks)
+        self._basic_blocks = code.blocks
+        self.warps: list[Tally] = [0] * len(code.blocks)  # that ran each basic block
         self.threads: list[Tally] = [0] * len(code.blocks)
-        self.lines: Counts = defaultdict(lambda: defaultdict(int))
+        self.lines = no_counts()
 
     def snapshot(self) -> Snapshot:
-        return {(id(table), key): table[key] + 0 for table, key in self._entries()}
+        return {(id(table), key): table[key] + 0 for table, key in self._entries()}  # adding 0 copies an array
 
     def repeat_since(self, snapshot: Snapshot, times: int) -> None:
         """Count all that has happened since a snapshot so many times more."""
-        for table, key in self._entries() if times else ():
-            table[key] += times * (table[key] - snapshot.get((id(table), key), 0))
+        if not times:
+            return
+        for table, key in self._entries():
+            since = table[key] - snapshot.get((id(table), key), 0)
+            table[key] += times * since
 
     def _entries(self) -> list[tuple[Any, Any]]:
-        entries: list[tuple[Any, Any]] = [(own, counter) for own in self.lines.values() for counter in own]
-        return entries + [(table, at) for table in (self.warps, self.threads) for at in range(len(table))]
+        entries: list[tuple[Any, Any]] = [(table, counter) for table in self.lines.values() for counter in table]
+        return entries + [(table, index) for table in (self.warps, self.threads) for index in range(len(table))]
 
     def finish(self) -> Counts:
-        for block, warps, threads in zip(self._blocks, self.warps, self.threads, strict=True):
-            for each, visitors in [(block.per_warp, warps), (block.per_thread, threads)]:
-                for (line, counter), count in each.items():
-                    self.lines[line][counter] += count * visitors
+        for basic_block, warps, threads in zip(self._basic_blocks, self.warps, self.threads, strict=True):
+            for (line, counter), count in basic_block.per_warp.items():
+                self.lines[line][counter] += count * warps
+            for (line, counter), count in basic_block.per_thread.items():
+                self.lines[line][counter] += count * threads
         return self.lines

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.tiles import Tile
 from gpucourse.simt.ir.types import Value
@@ -16,9 +16,9 @@ TF32_BITS = np.uint32(0xFFFFE000)
 
 def are_whole_warps(lanes: Lanes, *values: Value) -> bool:
     """And whether each value is the same in all the lanes of a warp."""
-    if lanes.count != WARP_SIZE * int(np.sum(lanes.warps)):
+    if lanes.count != NVIDIA_WARP_SIZE * int(np.sum(lanes.warps)):
         return False
-    by_warp = (lanes.standing_for_all(value).flat(value).reshape(-1, WARP_SIZE) for value in values if value.ndim)
+    by_warp = (lanes.representatives(value).flat(value).reshape(-1, NVIDIA_WARP_SIZE) for value in values if value.ndim)
     return all((rows == rows[:, :1]).all() for rows in by_warp)
 
 
@@ -27,7 +27,9 @@ def multiply(tiles: Sequence[Tile], batch: Batch, lanes: Lanes, line: Line, valu
     (result, *inputs), remaining = tiles, iter(values)
     matrices: list[Value] = []
     for tile in inputs:
-        held = np.stack([lanes.flat(next(remaining)).reshape(-1, WARP_SIZE) for _ in range(tile.each_lane)], axis=1)
+        held = np.stack(
+            [lanes.flat(next(remaining)).reshape(-1, NVIDIA_WARP_SIZE) for _ in range(tile.each_lane)], axis=1
+        )
         if tile.dtype == np.float32 and len(matrices) < 2:
             held = (held.view(np.uint32) & TF32_BITS).view(np.float32)
         matrices.append(np.empty((len(held), tile.rows, tile.columns)))

@@ -1,12 +1,11 @@
-"""Tell a loop that is long from one that waits, or never ends. The clock has no say, unless the caller asks.
+"""Tell a loop that is long from one that waits, or never ends. The clock has no say.
 
 If all that a loop's tests depend on comes round to what it was, the loop will do the same for ever, unless another
-thread changes the memory that it reads. To see that cheaply, the state is noted at ever longer intervals, and
+thread changes the memory that it reads. To see that cheaply, the state is saved at ever longer intervals, and
 compared with later ones (Brent's method).
 """
 
 import copy
-import time
 
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
@@ -16,70 +15,79 @@ from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.program import LoopInfo
 from gpucourse.simt.refusals import Refusal
 
-FIRST_LOOK = 64  # iterations. A loop that may be waiting for memory is looked at straight away.
+FIRST_INTERVAL = 64  # iterations. A loop that may be waiting for memory starts with 1.
+# A saved state is compared with the next few, which finds the usual short periods, and then only now and then.
+MAX_SHORT_PERIOD = 2
+COMPARE_EVERY = 16
 
 
 class Deadlock(Exception):
     """Every thread of the batch that is left waits for another."""
 
-    def __init__(self, cycle: LoopInfo, batch: Batch, waiting: Lanes) -> None:
-        self.cycle, self.who, self.blocks = cycle, batch.name_first(waiting), batch.blocks
-        self.blocks_left = int((~batch.exited).reshape(batch.blocks, -1).any(axis=1).sum())
+    def __init__(self, loop: LoopInfo, batch: Batch, waiting: Lanes) -> None:
+        self.loop = loop
+        self.who = batch.name_first(waiting)
+        self.blocks = batch.blocks
+        is_running = ~batch.exited.reshape(batch.blocks, -1)
+        self.blocks_left = int(is_running.any(axis=1).sum())
 
 
-class LoopWatch:
-    """Watches one run of one loop."""
+class TerminationCheck:
+    """Checks one run of a loop that need not end."""
 
-    def __init__(self, cycle: LoopInfo, batch: Batch) -> None:
-        self.cycle, self._batch, self._limits = cycle, batch, batch.run.limits
-        self.is_needed = not cycle.always_ends or self._limits.loop_seconds is not None
-        self._started = 0.0 if self._limits.loop_seconds is None else time.monotonic()
-        self._iterations = self._noted_at = 0
-        self._interval = 1 if cycle.reads else FIRST_LOOK
+    def __init__(self, loop: LoopInfo, batch: Batch) -> None:
+        self.loop = loop
+        self._batch = batch
+        self._iterations = 0
+        self._interval = 1 if loop.reads else FIRST_INTERVAL
+        # The saved state.
+        self._saved_after = 0  # iterations
         self._lanes: Lanes | None = None
-        self._state: list[Value] = []
-        self._changes: list[tuple[Memory, int]] = []
+        self._registers: list[Value] = []
+        self._versions: dict[Memory, int] = {}
 
     def is_waiting(self, group: Group) -> bool:
         """Called when the lanes go round again. Raises if they would never stop."""
+        batch, loop = self._batch, self.loop
         self._iterations += 1
-        batch, cycle, seconds = self._batch, self.cycle, self._limits.loop_seconds
-        if seconds is not None and time.monotonic() - self._started > seconds:
-            who = batch.name_first(group.lanes)
-            raise Refusal.LOOP_OVER_TIME(cycle.line, who=who, seconds=seconds, iterations=self._iterations)
-        if cycle.always_ends:
-            return False
-        if self._iterations >= self._limits.max_iterations:
-            raise Refusal.LOOP_TOO_LONG(cycle.line, who=batch.name_first(group.lanes), limit=self._iterations)
-        age = self._iterations - self._noted_at
-        if (age <= 2 or age % 16 == 0) and self._has_come_round(group):
-            if not cycle.reads:
-                raise Refusal.ENDLESS_LOOP(cycle.line, who=batch.name_first(group.lanes))
+        if self._iterations >= batch.run.limits.max_iterations:
+            raise Refusal.LOOP_TOO_LONG(loop.line, who=batch.name_first(group.lanes), limit=self._iterations)
+        age = self._iterations - self._saved_after
+        if (age <= MAX_SHORT_PERIOD or age % COMPARE_EVERY == 0) and self._is_in_saved_state(group):
+            if not loop.reads:
+                raise Refusal.ENDLESS_LOOP(loop.line, who=batch.name_first(group.lanes))
             return True
         if age >= self._interval:
-            self._lanes, self._state = group.lanes, [group.values[register] for register in cycle.state]
-            self._changes = [(memory, memory.watch_for_changes()) for memory in batch.memories_of(cycle.reads)]
-            self._noted_at, self._interval = self._iterations, 2 * self._interval
+            self._save(group)
+            self._interval *= 2
         return False
 
-    def parked(self) -> "LoopWatch":
-        """A watch for lanes that stop here, while others may yet come through the same loop."""
+    def for_parked_lanes(self) -> "TerminationCheck":
+        """A copy for lanes that stop here, while others may yet come through the same loop."""
         own = copy.copy(self)
-        self.look_again_soon()
+        self.restart()
         return own
 
-    def look_again_soon(self) -> None:
-        self._lanes, self._noted_at, self._interval = None, self._iterations, 1
+    def restart(self) -> None:
+        self._lanes = None
+        self._saved_after = self._iterations
+        self._interval = 1
 
     def memory_has_changed(self) -> bool:
-        return any(memory.changes != seen for memory, seen in self._changes)
+        return any(memory.version != version for memory, version in self._versions.items())
 
-    def _has_come_round(self, group: Group) -> bool:
-        lanes, then = group.lanes, self._lanes
-        if then is None or then.count != lanes.count or self.memory_has_changed():
+    def _save(self, group: Group) -> None:
+        self._saved_after = self._iterations
+        self._lanes = group.lanes
+        self._registers = [group.values[register] for register in self.loop.state]
+        self._versions = {memory: memory.poll() for memory in self._batch.memories_of(self.loop.reads)}
+
+    def _is_in_saved_state(self, group: Group) -> bool:
+        then, now = self._lanes, group.lanes
+        if then is None or then.count != now.count or self.memory_has_changed():
             return False
-        now = [group.values[register] for register in self.cycle.state]
-        return all(_same(then, old, lanes, new) for old, new in zip(self._state, now, strict=True))
+        registers = [group.values[register] for register in self.loop.state]
+        return all(_same(then, old, now, new) for old, new in zip(self._registers, registers, strict=True))
 
 
 def _same(then: Lanes, old: Value, now: Lanes, new: Value) -> bool:

@@ -4,25 +4,25 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.sanitizer.messages import HazardText, Remark
+from gpucourse.simt.notes import NoteText
+from gpucourse.simt.sanitizer.messages import HazardText
 
 MAX_PRINTED = 10_000
 
 
 def index(name: str, axis: int, batch: Batch, lanes: Lanes, line: Line) -> Value:
-    return lanes.layout.pick(batch.index(name, axis))
+    return lanes.layout.pick(batch.special_register(name, axis))
 
 
 def lane_id(batch: Batch, lanes: Lanes, line: Line) -> Value:
     whole = lanes.layout.whole
     in_block = np.arange(whole.threads_per_block, dtype=np.int32).reshape(1, 1, *whole.shape[2:])
-    return lanes.layout.pick(in_block % WARP_SIZE)
+    return lanes.layout.pick(in_block % whole.warp_size)
 
 
 def dynamic_shared(itemsize: int, batch: Batch, lanes: Lanes, line: Line) -> Value:
@@ -32,9 +32,10 @@ def dynamic_shared(itemsize: int, batch: Batch, lanes: Lanes, line: Line) -> Val
 
 
 def declare_local(array: Placement, batch: Batch, lanes: Lanes) -> Value:
-    frame, (address, shape, strides) = batch.depth * batch.local.frame, array.value
+    address, shape, strides = array.value
+    frame = batch.depth * batch.local.frame
     batch.local.make_room(batch.depth)
-    batch.local_watch.written.forget(lanes, range(array.span.start + frame, array.span.stop + frame))
+    batch.local_checker.init_check.forget(lanes, range(array.span.start + frame, array.span.stop + frame))
     return address + frame, shape, strides
 
 
@@ -51,8 +52,8 @@ def report_abort(exception: type[BaseException], text: str, batch: Batch, lanes:
     """`exception` is what the launch raises under debug=True."""
     run = batch.run
     run.aborts[line] += lanes.count
-    said = Remark.RAISED_IN_HEADER if line.header else Remark.RAISED
-    message = said(number=line.number, header=line.header, who=batch.name_first(lanes), text=text)
+    template = NoteText.RAISED_IN_HEADER if line.header else NoteText.RAISED
+    message = template(number=line.number, header=line.header, who=batch.name_first(lanes), text=text)
     run.raised = run.raised or exception(message)
 
 
@@ -63,6 +64,6 @@ def write(format_line: Callable[..., str], batch: Batch, lanes: Lanes, line: Lin
     flat = [lanes.flat(column) for column in columns]
     run.printed += [format_line(*(column[lane] for column in flat)) for lane in range(shown)]
     if run.lines_printed <= MAX_PRINTED < run.lines_printed + lanes.count:
-        run.printed.append(Remark.PRINTED_TOO_MUCH(limit=MAX_PRINTED) + "\n")
+        run.printed.append(NoteText.PRINTED_TOO_MUCH(limit=MAX_PRINTED) + "\n")
     run.lines_printed += lanes.count
     return ()

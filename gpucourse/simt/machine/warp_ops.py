@@ -1,57 +1,82 @@
-"""Shuffles, votes and matches: the lanes of a warp look at one another's registers. None of them orders memory."""
+"""Shuffles, votes and matches: the lanes of a warp look at one another's registers. None of them orders memory.
+
+A kernel's lane masks are as wide as the warp. In here they are int64, so at 64 lanes the last lane is the sign bit.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
-from gpucourse.simt.ir.types import Ints, Value
-from gpucourse.simt.lanes import Lanes
+from gpucourse.simt.ir.types import Ints, Mask, Value
+from gpucourse.simt.lanes import Lanes, pack_lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.sanitizer.messages import HazardText
 
-ALL_LANES = 0xFFFFFFFF
+ALL_LANES = -1  # at any width
 JUNK = 0x0BAD0BAD
+SIGNED_MASK = {32: np.int32, 64: np.int64}  # by the size of a warp
+UNSIGNED_MASK = {32: np.uint32, 64: np.uint64}
+
+
+def _named_lanes(lanes: Lanes, mask: Value) -> Ints:
+    """A kernel's mask for each live lane, with no bit beyond the warp."""
+    named: Ints = lanes.flat(mask).astype(UNSIGNED_MASK[lanes.layout.warp_size]).astype(np.int64)
+    return named
+
+
+def _has_lane(masks: Ints, lane: Ints) -> Mask:
+    has: Mask = (masks >> lane) & 1 == 1
+    return has
+
+
+def _table(lanes: Lanes, values: Value, filler: Value) -> Value:
+    """A row for each warp and a column for each lane. Lanes that are not here hold `filler`."""
+    table = np.full((int(lanes.warp[-1]) + 1, lanes.layout.warp_size), filler, values.dtype)
+    table[lanes.warp, lanes.lane] = values
+    return table
+
+
+def _registers(lanes: Lanes, values: Value) -> Value:
+    """A lane that is not here holds junk, so that no kernel is right by luck."""
+    return _table(lanes, values, np.nan if values.dtype.kind == "f" else JUNK)
 
 
 def lane_bits(lanes: Lanes, chosen: Value = np.True_) -> Ints:
-    """For each live lane, a bit mask of the lanes of its warp that are here and `chosen`."""
-    bits: Ints = np.bincount(lanes.warp, (1 << lanes.lane) * chosen).astype(np.int64)[lanes.warp]
-    return bits
+    """For each live lane, a mask of the lanes of its warp that are here and `chosen`."""
+    of_warps = np.zeros(int(lanes.warp[-1]) + 1, np.int64)
+    np.add.at(of_warps, lanes.warp, chosen.astype(np.int64) << lanes.lane)  # the bits differ, so adding is an `or`
+    return of_warps[lanes.warp]
 
 
 def missing_lanes(batch: Batch, lanes: Lanes, mask: Value) -> Ints:
     """For each live lane, the lanes that its mask names, and that are still running but are not here."""
-    missing: Ints = lanes.flat(mask) & lane_bits(batch.everyone, ~batch.exited & ~lanes.present)[lanes.ids]
-    return missing
+    absent = lane_bits(batch.everyone, batch.absent(lanes).reshape(-1))
+    return _named_lanes(lanes, mask) & absent[lanes.ids]
 
 
 def check_mask(batch: Batch, lanes: Lanes, line: Line, mask: Value) -> Ints:
     """Return the named lanes that are here, and report a mask that a GPU would not honour."""
-    named = lanes.flat(mask).astype(np.int64) & ALL_LANES
+    named = _named_lanes(lanes, mask)
     missing = np.zeros_like(named) if lanes.is_everyone else missing_lanes(batch, lanes, mask)
-    left_out = named >> lanes.lane & 1 == 0
-    if (bad := left_out | (missing != 0)).any():
-        at = int(bad.argmax())
-        text = HazardText.MASK_OMITS_CALLER if left_out[at] else HazardText.MASK_NAMES_ABSENT
-        lane = int(lanes.lane[at]) if left_out[at] else int(missing[at] & -missing[at]).bit_length() - 1
-        who = batch.who(lanes, at)
-        batch.run.hazards.report("warp-mask", line, int(bad.sum()), who, text, mask=int(named[at]), lane=lane)
-    present: Ints = named & lane_bits(lanes)
-    return present
+    omits_caller = ~_has_lane(named, lanes.lane)
+    faulty = omits_caller | (missing != 0)
+    if faulty.any():
+        first = int(faulty.argmax())
+        if omits_caller[first]:
+            text, lane = HazardText.MASK_OMITS_CALLER, int(lanes.lane[first])
+        else:
+            is_missing = _has_lane(missing[first], np.arange(lanes.layout.warp_size))
+            text, lane = HazardText.MASK_NAMES_ABSENT, int(is_missing.argmax())
+        shown = int(named.view(np.uint64)[first])
+        batch.run.hazards.report(
+            "warp-mask", line, int(faulty.sum()), batch.who(lanes, first), text, mask=shown, lane=lane
+        )
+    return named & lane_bits(lanes)
 
 
 def active_mask(batch: Batch, lanes: Lanes, line: Line) -> Value:
-    return lanes.unflat(lane_bits(lanes).astype(np.uint32))
-
-
-def _by_warp(lanes: Lanes, values: Value) -> Value:
-    """A row of 32 for each warp. A lane that is not here holds junk, so that no kernel is right by luck."""
-    junk = np.nan if values.dtype.kind == "f" else JUNK
-    table = np.full((int(lanes.warp[-1]) + 1, WARP_SIZE), junk, values.dtype)
-    table[lanes.warp, lanes.lane] = values
-    return table
+    return lanes.unflat(lane_bits(lanes).astype(UNSIGNED_MASK[lanes.layout.warp_size]))
 
 
 def shuffle(
@@ -63,20 +88,23 @@ def shuffle(
     value: Value,
     operand: Value,
 ) -> Value:
-    def sources(lane: Ints, operand: Value) -> Ints:
-        source = source_of(lane, operand & (WARP_SIZE - 1))
-        return np.where((source >= 0) & (source < WARP_SIZE), source, lane)  # past the edge, a lane keeps its own
-
+    """`source_of` gets a lane and its operand, and gives the lane that it reads."""
     layout = lanes.layout
-    whole_warps = lanes.is_everyone and layout.threads_per_block % WARP_SIZE == 0
-    if whole_warps and not mask.ndim and not operand.ndim and int(mask) & ALL_LANES == ALL_LANES:
-        rows = layout.full(value).reshape(-1, WARP_SIZE)
-        return rows.take(sources(np.arange(WARP_SIZE), operand), axis=1).reshape(layout.shape)
+    warp_size = layout.warp_size
+
+    def sources(lane: Ints, operand: Value) -> Ints:
+        source = source_of(lane, operand & (warp_size - 1))
+        return np.where((source >= 0) & (source < warp_size), source, lane)  # past the edge, a lane keeps its own
+
+    whole_warps = lanes.is_everyone and layout.threads_per_block % warp_size == 0
+    if whole_warps and not operand.ndim and not mask.ndim and mask.astype(SIGNED_MASK[warp_size]) == ALL_LANES:
+        rows = layout.full(value).reshape(-1, warp_size)
+        return rows.take(sources(np.arange(warp_size), operand), axis=1).reshape(layout.shape)
     present = check_mask(batch, lanes, line, mask)
     source = sources(lanes.lane, lanes.flat(operand))
-    if not (present >> source & 1).all():
+    if not _has_lane(present, source).all():
         batch.run.undefined_shuffles.add(line)  # no hazard, since a correct kernel may throw the value away
-    return lanes.unflat(_by_warp(lanes, lanes.flat(value))[lanes.warp, source])
+    return lanes.unflat(_registers(lanes, lanes.flat(value))[lanes.warp, source])
 
 
 def vote(
@@ -84,28 +112,34 @@ def vote(
 ) -> Value:
     """`decide` gets the lanes that said yes, and all that voted."""
     voters = check_mask(batch, lanes, line, mask)
-    return lanes.unflat(decide(lane_bits(lanes, lanes.flat(predicate)) & voters, voters))
+    yes = lane_bits(lanes, lanes.flat(predicate)) & voters
+    return lanes.unflat(decide(yes, voters))
 
 
 def reduce(combine: np.ufunc, batch: Batch, lanes: Lanes, line: Line, mask: Value, value: Value) -> Value:
     """Over the lanes that each lane's mask names."""
     own = lanes.flat(value)
-    named = check_mask(batch, lanes, line, mask)[:, None] >> np.arange(WARP_SIZE) & 1 == 1
-    rows = np.where(named, _by_warp(lanes, own)[lanes.warp], own[:, None] * (combine not in (np.add, np.bitwise_xor)))
+    is_named = _has_lane(check_mask(batch, lanes, line, mask)[:, None], np.arange(lanes.layout.warp_size))
+    # The other lanes must change nothing. To a min, a max, an `and` or an `or`, a lane's own value adds nothing.
+    neutral = np.zeros_like(own) if combine in (np.add, np.bitwise_xor) else own
+    rows = np.where(is_named, _registers(lanes, own)[lanes.warp], neutral[:, None])
     return lanes.unflat(combine.reduce(rows, axis=1, dtype=own.dtype))
 
 
 def _equal_lanes(lanes: Lanes, value: Value) -> Ints:
     bits = lanes.flat(value).view(f"u{value.itemsize}")
-    equal = _by_warp(lanes, bits)[lanes.warp] == bits[:, None]
-    return np.packbits(equal, axis=1, bitorder="little").view("<u4")[:, 0].astype(np.int64)
+    is_equal = _registers(lanes, bits)[lanes.warp] == bits[:, None]
+    equal: Ints = pack_lanes(is_equal, lanes.layout.warp_size).astype(np.int64)
+    return equal
 
 
 def match_any(batch: Batch, lanes: Lanes, line: Line, mask: Value, value: Value) -> Value:
-    return lanes.unflat((check_mask(batch, lanes, line, mask) & _equal_lanes(lanes, value)).astype(np.int32))
+    matching = check_mask(batch, lanes, line, mask) & _equal_lanes(lanes, value)
+    return lanes.unflat(matching.astype(SIGNED_MASK[lanes.layout.warp_size]))
 
 
 def match_all(batch: Batch, lanes: Lanes, line: Line, mask: Value, value: Value) -> Value:
     voters = check_mask(batch, lanes, line, mask)
-    agreed = voters & _equal_lanes(lanes, value) == voters
-    return lanes.unflat((voters * agreed).astype(np.int32)), lanes.unflat(agreed)
+    all_agree = (voters & _equal_lanes(lanes, value)) == voters
+    matching = np.where(all_agree, voters, 0)
+    return lanes.unflat(matching.astype(SIGNED_MASK[lanes.layout.warp_size])), lanes.unflat(all_agree)

@@ -6,45 +6,60 @@ warps at once, by putting the warp's number in the high bits of a key and counti
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.lanes import run_starts
 
 SECTOR_BYTES = 32
 BANKS = 32
 WORD_BYTES = 4
+WAVEFRONT_BYTES = BANKS * WORD_BYTES
+MAX_INT32 = 2**31 - 1
+
+
+def log2(power_of_two: int) -> int:
+    """NumPy shifts by this many bits faster than it divides."""
+    return power_of_two.bit_length() - 1
 
 
 def distinct_in_groups(group: Ints, values: Ints) -> tuple[Ints, Ints]:
     """Each distinct pair of a group and a value, in order."""
-    bits = int(values.max()).bit_length()
-    keys = group << bits | values
+    value_bits = int(values.max()).bit_length()
+    value_mask = (1 << value_bits) - 1
+    keys = (group << value_bits) | values
     if (keys[1:] < keys[:-1]).any():  # for most accesses they ascend already
-        keys = np.sort(keys.astype(np.int32) if keys.max() < 2**31 else keys)  # narrow keys sort twice as fast
+        keys = np.sort(keys.astype(np.int32) if keys.max() <= MAX_INT32 else keys)  # narrow keys sort twice as fast
     keys = keys[run_starts(keys)].astype(np.int64, copy=False)
-    return keys >> bits, keys & (1 << bits) - 1
+    return keys >> value_bits, keys & value_mask
 
 
 def sectors_of_warps(warp: Ints, addresses: Ints, reach: int) -> tuple[Ints, Ints]:
     """The sectors that each warp asks for. An element that is not aligned may `reach` into the next one."""
     if reach > 1:
-        warp, addresses = np.tile(warp, 2), np.concatenate([addresses, addresses + reach - 1])
-    return distinct_in_groups(warp, addresses >> SECTOR_BYTES.bit_length() - 1)
+        warp = np.tile(warp, 2)
+        addresses = np.concatenate([addresses, addresses + reach - 1])
+    return distinct_in_groups(warp, addresses >> log2(SECTOR_BYTES))
 
 
-def wavefronts_of_parts(warp: Ints, thread: Ints, addresses: Ints, size: int) -> tuple[Ints, Ints]:
+def wavefronts_of_parts(warp: Ints, thread: Ints, addresses: Ints, size: int, warp_size: int) -> tuple[Ints, Ints]:
     """For each part of a warp that is served together: the warp, and the most distinct words in any one bank.
 
-    A wavefront carries 128 bytes, so 8- and 16-byte accesses go by half and quarter warps. An element then fills two
-    or four neighbouring banks, which behave as one wide bank.
+    A wavefront carries 128 bytes, so a part is 32 neighbouring lanes, or 16 for 8-byte accesses, or 8 for 16-byte ones.
+    An element then fills two or four neighbouring banks, which behave as one wide bank. Lanes of different parts never
+    conflict, and never share a wavefront: a full warp of 64 lanes needs at least two.
     """
     width = max(size, WORD_BYTES)
-    banks = BANKS * WORD_BYTES // width
-    parts = WARP_SIZE // banks
-    part = warp if parts == 1 else warp * parts + thread % WARP_SIZE // banks
-    words, starts = addresses >> width.bit_length() - 1, run_starts(part)
-    if (np.maximum.reduceat(words, starts) - np.minimum.reduceat(words, starts)).max() < banks:
-        return warp[starts], np.ones(len(starts), np.int64)  # words that close together cannot share a bank
+    banks = lanes_per_part = WAVEFRONT_BYTES // width
+    parts_per_warp = warp_size // lanes_per_part
+    part = warp
+    if parts_per_warp > 1:
+        lane = thread % warp_size
+        part = warp * parts_per_warp + lane // lanes_per_part
+    words = addresses >> log2(width)
+    starts = run_starts(part)
+    spans = np.maximum.reduceat(words, starts) - np.minimum.reduceat(words, starts)
+    if spans.max() < banks:  # words that close together cannot share a bank
+        return warp[starts], np.ones(len(starts), np.int64)
     owner, distinct = distinct_in_groups(part, words)  # lanes on one word are served together: a broadcast
-    per_bank = np.bincount(owner * banks + (distinct & banks - 1), minlength=(int(part[-1]) + 1) * banks)
-    return warp[starts], per_bank.reshape(-1, banks)[part[starts]].max(axis=1)
+    bank = distinct & (banks - 1)
+    words_per_bank = np.bincount(owner * banks + bank, minlength=(int(part[-1]) + 1) * banks).reshape(-1, banks)
+    return warp[starts], words_per_bank[part[starts]].max(axis=1)

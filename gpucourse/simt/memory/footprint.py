@@ -6,37 +6,40 @@ from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.simt.memory.patterns import SectorCost
 from gpucourse.simt.memory.storage import Memory
 
-MAX_PATTERNS = 32
-MAX_AT_ONCE = 200_000
+MAX_UNMARKED_PATTERNS = 32
+MAX_MARKED_AT_ONCE = 200_000
+MIN_SHIFTS_TO_DEDUPLICATE = 9  # with fewer, marking a sector twice costs less than sorting
 
 
 class Footprint:
     def __init__(self, memory: Memory) -> None:
-        self._first = memory.start // SECTOR_BYTES
-        self._touched = np.zeros(memory.stop // SECTOR_BYTES + 1 - self._first, np.bool_)
+        self._first_sector = memory.start // SECTOR_BYTES
+        self._touched = np.zeros(memory.stop // SECTOR_BYTES + 1 - self._first_sector, np.bool_)
         self._unmarked: dict[SectorCost, set[int]] = {}
 
-    def add(self, pattern: SectorCost, shifts: list[int]) -> None:
-        """A loop comes back with the same pattern many times, so the marking is done in bulk."""
-        if pattern not in self._unmarked:
-            if len(self._unmarked) == MAX_PATTERNS:
+    def add(self, cost: SectorCost, shifts: list[int]) -> None:
+        """`shifts` are in sectors. A loop comes back with the same pattern many times, so marking is done in bulk."""
+        if cost not in self._unmarked:
+            if len(self._unmarked) == MAX_UNMARKED_PATTERNS:
                 self._mark()
-            self._unmarked[pattern] = set()
-        self._unmarked[pattern].update(shifts)
+            self._unmarked[cost] = set()
+        self._unmarked[cost].update(shifts)
 
-    def count(self) -> int:
+    def scaled_count(self, scale: float) -> int:
+        """`scale` is 1, but for an estimate. Its blocks reach both ends of what the launch touches, which is a bound."""
         self._mark()
-        return int(np.count_nonzero(self._touched))
-
-    def reach(self) -> int:
-        """The sectors from the first that was touched to the last."""
-        return len(self._touched) - int(self._touched.argmax()) - int(self._touched[::-1].argmax())
+        count = int(np.count_nonzero(self._touched))
+        if count == 0 or scale == 1:
+            return count
+        untouched_before = int(self._touched.argmax())
+        untouched_after = int(self._touched[::-1].argmax())
+        return min(round(count * scale), len(self._touched) - untouched_before - untouched_after)
 
     def _mark(self) -> None:
-        for pattern, moved_by in self._unmarked.items():
-            sectors = np.unique(pattern.sectors) if len(moved_by) > 8 else pattern.sectors
-            shifts = np.array(list(moved_by))[:, None] - self._first
-            step = max(1, MAX_AT_ONCE // len(sectors))
-            for start in range(0, len(shifts), step):
-                self._touched[shifts[start : start + step] + sectors] = True
+        for cost, shifts in self._unmarked.items():
+            sectors = np.unique(cost.sectors) if len(shifts) >= MIN_SHIFTS_TO_DEDUPLICATE else cost.sectors
+            column = np.array(list(shifts))[:, None] - self._first_sector
+            step = max(1, MAX_MARKED_AT_ONCE // len(sectors))
+            for start in range(0, len(column), step):
+                self._touched[column[start : start + step] + sectors] = True
         self._unmarked.clear()

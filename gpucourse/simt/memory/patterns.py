@@ -1,200 +1,117 @@
-"""Notice that an access has the same pattern as an earlier one, only moved.
+"""The offsets at which some lanes access memory. A shift, the same for all of them, makes the offsets into addresses.
 
-From one iteration to the next, and from one batch to the next, the lanes' indices mostly all change by one amount.
-Their bounds, their cost and their conflicts then follow from what was worked out the first time.
+From one iteration to the next, and from one batch to the next, mostly only the shift changes. The bounds, the cost
+and the conflicts of an access then follow from what was worked out the first time.
 """
 
-from functools import cached_property, lru_cache
-from itertools import count
-from typing import Generic, NamedTuple, TypeVar
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gpucourse.simt.ir.types import Ints, Value
-from gpucourse.simt.lanes import Lanes, Tally, layout_of
-from gpucourse.simt.memory.costs import SECTOR_BYTES, sectors_of_warps, wavefronts_of_parts
-from gpucourse.simt.program import Program
-
-Key = TypeVar("Key")
-Kept = TypeVar("Kept")
-ROOM = 500_000  # elements, in each cache
-ENTRY_WEIGHT = 256
-MAX_STRIDES = 16
-
-
-class Recent(dict[Key, Kept], Generic[Key, Kept]):
-    """A cache that starts afresh when it is full."""
-
-    weight = 0
-
-    def keep(self, key: Key, value: Kept, elements: int) -> Kept:
-        self.weight += elements + ENTRY_WEIGHT
-        if self.weight > ROOM:
-            self.clear()
-            self.weight = elements
-        self[key] = value
-        return value
+from gpucourse.simt.lanes import Lanes, Tally
+from gpucourse.simt.memory.costs import (
+    SECTOR_BYTES,
+    WORD_BYTES,
+    distinct_in_groups,
+    sectors_of_warps,
+    wavefronts_of_parts,
+)
 
 
-class Spread:
-    """The lanes' indices, less the first one."""
-
-    def __init__(self, steps: Ints) -> None:
-        self.steps, self.low, self.high = steps, int(steps.min()), int(steps.max())
-        self._times: dict[int, Ints] = {1: steps}
-        self._live: tuple[Lanes | None, int, int] = None, 0, 0
-
-    def matches(self, steps: Ints) -> bool:
-        if steps.shape != self.steps.shape or steps.item(-1) != self.steps.item(-1):
-            return False
-        return steps.tobytes() == self.steps.tobytes() if steps.size < 4096 else bool((steps == self.steps).all())
-
-    def times(self, stride: int) -> Ints:
-        if stride not in self._times:
-            if len(self._times) > MAX_STRIDES:  # as in a[k * i], where k counts
-                self._times.clear()
-            self._times[stride] = self.steps * stride
-        return self._times[stride]
-
-    def live_range(self, lanes: Lanes) -> tuple[int, int]:
-        """The lowest and the highest, leaving out the junk that idle lanes hold."""
-        if self._live[0] is not lanes:
-            live = lanes.standing_for_all(self.steps).flat(self.steps)
-            self._live = lanes, int(live.min()), int(live.max())
-        return self._live[1:]
-
-
-class Index(NamedTuple):
-    given: Value
-    first: int
-    spread: Spread
-
-
+@dataclass(eq=False)
 class SectorCost:
-    def __init__(self, count: Tally, sectors: Ints) -> None:
-        self.count, self.sectors = count, sectors
+    count: Tally
+    sectors: Ints  # their numbers, before the shift
 
 
-class Request:
-    """Some lanes, each with the offset of an element of `size` bytes. A shift makes the offsets into addresses."""
+class AccessPattern:
+    """Some lanes, each with the offset of an element of `size` bytes. Together they cover `low` up to `high`."""
 
-    _serials = count()
+    _serials = itertools.count()
 
     def __init__(self, lanes: Lanes, offsets: Value, size: int) -> None:
-        self.lanes, self.offsets, self.size, self.serial = lanes, offsets, size, next(self._serials)
-        self.few = lanes.standing_for_all(offsets)
-        self.few_offsets: Ints = self.few.flat(offsets)
-        self.low, self.high = int(self.few_offsets.min()), int(self.few_offsets.max()) + size
-        self._sectors: dict[int, SectorCost] = {}
+        self.lanes = lanes
+        self.offsets = offsets
+        self.size = size
+        self.serial = next(self._serials)  # a key that, unlike an id, is never reused
+        self.representatives = lanes.representatives(offsets)
+        self.representative_offsets: Ints = self.representatives.flat(offsets)
+        self.low = int(self.representative_offsets.min())
+        self.high = int(self.representative_offsets.max()) + size
+        self._sectors: dict[tuple[int, bool], SectorCost] = {}
         self._wavefronts: dict[int, tuple[Tally, Tally]] = {}
         self._indices: dict[tuple[int, int], Value] = {}
         self._flat_indices: dict[tuple[int, int], Ints] = {}
 
-    def indices(self, each_block: int, scale: int) -> Value:
-        """The offsets in units of 2**scale bytes, where the blocks have `each_block` bytes one after another."""
-        indices = self._indices.get((each_block, scale))
+    def indices(self, bytes_per_block: int, scale: int) -> Value:
+        """The offsets in units of 2**scale bytes, where the blocks have `bytes_per_block` one after another."""
+        indices = self._indices.get((bytes_per_block, scale))
         if indices is None:
-            offsets = self.offsets + self.lanes.layout.block_value * each_block if each_block else self.offsets
-            indices = self._indices[each_block, scale] = offsets >> scale
+            offsets = self.offsets
+            if bytes_per_block:
+                offsets = offsets + self.lanes.layout.block_value * bytes_per_block
+            indices = self._indices[bytes_per_block, scale] = offsets >> scale
         return indices
 
-    def flat_indices(self, each_block: int, scale: int) -> Ints:
-        if (each_block, scale) not in self._flat_indices:
-            self._flat_indices[each_block, scale] = self.lanes.flat(self.indices(each_block, scale))
-        return self._flat_indices[each_block, scale]
+    def flat_indices(self, bytes_per_block: int, scale: int) -> Ints:
+        key = bytes_per_block, scale
+        if key not in self._flat_indices:
+            self._flat_indices[key] = self.lanes.flat(self.indices(bytes_per_block, scale))
+        return self._flat_indices[key]
 
-    def sectors(self, rest: int, aligned: bool) -> SectorCost:
-        """Moving all lanes by whole sectors does not change the cost, so only the `rest` of the shift matters."""
-        key = rest if aligned else rest - SECTOR_BYTES
+    def sectors(self, remainder: int, aligned: bool) -> SectorCost:
+        """Moving all lanes by whole sectors does not change the cost, so only the shift's `remainder` matters."""
+        key = remainder, aligned
         if key not in self._sectors:
-            base = self.low // SECTOR_BYTES  # keeps the counting's keys above zero
-            addresses = self.few_offsets + (rest - base * SECTOR_BYTES)
-            warps, sectors = sectors_of_warps(self.few.warp, addresses, 1 if aligned else self.size)
-            self._sectors[key] = SectorCost(self.for_all(warps), sectors + base)
+            reach = 1 if aligned else self.size
+            warps, sectors = sectors_of_warps(self.representatives.warp, self._from_first_sector(remainder), reach)
+            self._sectors[key] = SectorCost(self._for_all_blocks(warps), sectors + self.low // SECTOR_BYTES)
         return self._sectors[key]
 
     def wavefronts(self, shift: int) -> tuple[Tally, Tally]:
         """How many are needed, and how many of those are due to conflicts. A shift of whole words only turns the banks."""
-        rest = shift % max(self.size, 4)
-        if rest not in self._wavefronts:
-            addresses = self.few_offsets + (rest - self.low // SECTOR_BYTES * SECTOR_BYTES)
-            warps, needed = wavefronts_of_parts(self.few.warp, self.few.thread, addresses, self.size)
-            self._wavefronts[rest] = self.for_all(warps, needed), self.for_all(warps, needed - 1)
-        return self._wavefronts[rest]
+        remainder = shift % max(self.size, WORD_BYTES)
+        if remainder not in self._wavefronts:
+            lanes, addresses = self.representatives, self._from_first_sector(remainder)
+            warps, needed = wavefronts_of_parts(lanes.warp, lanes.thread, addresses, self.size, lanes.layout.warp_size)
+            self._wavefronts[remainder] = self._for_all_blocks(warps, needed), self._for_all_blocks(warps, needed - 1)
+        return self._wavefronts[remainder]
 
     @cached_property
     def spacing(self) -> int:
         """Every distance between two lanes' offsets is a multiple of this power of two, or it is 0."""
-        bits = int(np.bitwise_or.reduce(self.few_offsets - self.low))
-        return bits & -bits
+        bits = int(np.bitwise_or.reduce(self.representative_offsets - self.low))
+        return bits & -bits  # the lowest that is set
 
     @cached_property
     def collisions(self) -> Tally:
-        warps, _ = sectors_of_warps(self.few.warp, (self.few_offsets - self.low) * SECTOR_BYTES, 1)
-        return self.lanes.threads - self.for_all(warps)
+        """How many lanes have the address of an earlier lane of their warp."""
+        warps, _ = distinct_in_groups(self.representatives.warp, self.representative_offsets - self.low)
+        return self.lanes.threads - self._for_all_blocks(warps)
 
     @cached_property
     def is_one_to_one(self) -> bool:
         """Whether no two lanes have the same element of global memory."""
-        offsets = self.few_offsets
-        if self.few is not self.lanes:
+        if self.representatives is not self.lanes:
             return False
-        if (offsets[1:] > offsets[:-1]).all():
-            return bool((offsets[1:] - offsets[:-1]).min(initial=self.size) >= self.size)
-        return bool(np.diff(np.sort(offsets)).min() >= self.size)
+        offsets = self.representative_offsets
+        if not (offsets[1:] > offsets[:-1]).all():
+            offsets = np.sort(offsets)
+        distances = offsets[1:] - offsets[:-1]
+        return bool(distances.min(initial=self.size) >= self.size)
 
-    def for_all(self, warps: Ints, counts: Ints | None = None) -> Tally:
-        """From a count over the lanes that stand for all, the count over all."""
-        few, layout = self.few.layout, self.lanes.layout
-        tally = few.tally(warps, counts)
-        return tally * np.ones(layout.blocks, np.int64) if layout.by_block else tally * (layout.blocks // few.blocks)
+    def _from_first_sector(self, remainder: int) -> Ints:
+        """Offsets may be negative, and the counting needs addresses that are not."""
+        first_sector = self.low // SECTOR_BYTES
+        return self.representative_offsets + (remainder - first_sector * SECTOR_BYTES)
 
-
-class Patterns:
-    """All that is remembered. Keys hold the `id`s of arrays that their values keep alive."""
-
-    def __init__(self) -> None:
-        self._everyone: Recent[tuple[tuple[int, ...], bool], Lanes] = Recent()
-        self._indices: Recent[int, Index] = Recent()
-        self._spreads: Recent[tuple[object, ...], Spread] = Recent()
-        self._sums: Recent[tuple[int, ...], tuple[Ints, list[Ints]]] = Recent()
-        self._requests: Recent[tuple[Lanes, int, int], Request] = Recent()
-        self.splits: Recent[tuple[Lanes, tuple[int, ...], bytes], tuple[Lanes, Lanes]] = Recent()
-        self.race_free: Recent[tuple[object, ...], bool] = Recent()
-
-    def everyone(self, shape: tuple[int, ...], by_block: bool) -> Lanes:
-        """The same object for each batch of a shape, so that what is known of its accesses is found again."""
-        known = self._everyone.get((shape, by_block))
-        return known or self._everyone.keep((shape, by_block), Lanes(layout_of(shape, by_block)), ROOM // 16)
-
-    def index(self, given: Value, expected: Index | None) -> Index:
-        if known := self._indices.get(id(given)):
-            return known
-        signed = given.astype(np.int64, copy=False)
-        first = signed.item(0)
-        steps = signed - first
-        if expected and expected.spread.matches(steps):
-            return Index(given, first, expected.spread)
-        key = steps.shape, steps.item(-1), steps.item(steps.size // 2), steps.item(steps.size // 7)
-        spread = self._spreads.get(key)
-        if spread is None or not spread.matches(steps):
-            spread = self._spreads.keep(key, Spread(steps), 2 * steps.size)
-        return self._indices.keep(id(given), Index(given, first, spread), 4 * given.size)
-
-    def sum(self, terms: list[Ints]) -> Ints:
-        key = tuple(map(id, terms))
-        known = self._sums.get(key) or self._sums.keep(key, (total := sum(terms[1:], terms[0]), terms), total.size)
-        return known[0]
-
-    def request(self, lanes: Lanes, offsets: Value, size: int) -> Request:
-        key = lanes, id(offsets), size
-        if known := self._requests.get(key):
-            return known
-        request = Request(lanes, offsets, size)
-        return self._requests.keep(key, request, request.few.count + offsets.size)
-
-
-@lru_cache(maxsize=2)
-def patterns_for(program: Program) -> Patterns:
-    """A solver launches one or two kernels over and over, so their patterns outlive a launch."""
-    return Patterns()
+    def _for_all_blocks(self, warps: Ints, counts: Ints | None = None) -> Tally:
+        """From a count over the representatives, the count over all the lanes."""
+        counted, layout = self.representatives.layout, self.lanes.layout
+        tally = counted.tally(warps, counts)
+        if layout.by_block:
+            return tally * np.ones(layout.blocks, np.int64)
+        return tally * (layout.blocks // counted.blocks)

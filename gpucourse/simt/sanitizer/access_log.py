@@ -1,5 +1,9 @@
-"""Who touched which memory cell: the raw material of the race check."""
+"""Who touched which cell of memory: the raw material of the race check.
 
+A cell is the unit in which a memory is checked, and a site is one load, store or atomic in the source.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,62 +14,75 @@ from numpy.typing import NDArray
 
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Mask, Value
-from gpucourse.simt.memory.patterns import Request
+from gpucourse.simt.memory.patterns import AccessPattern
 
 Bits = NDArray[np.uint64]
 ENTRY_WEIGHT = 64  # what an entry costs beyond its cells, in cells
 MIN_BUDGET = 2_000_000
+WITNESSES_PER_CELL = 4
+# Among the owners of cells. A real owner is stored as its number plus one.
+NO_OWNER = 0
+CONTESTED = -1
 
 
 class Extent(NamedTuple):
     """Where an access to global memory went, in a few numbers."""
 
-    request: Request
+    pattern: AccessPattern
     shift: int
     first_thread: int
 
+    @property
+    def low(self) -> int:
+        return self.pattern.low + self.shift
 
-class Entry(NamedTuple):
-    """One access by many threads. Thread `offset + ids[i]` of the grid touched `cells[i]`, and stored `values[i]`."""
+    @property
+    def high(self) -> int:
+        return self.pattern.high + self.shift
+
+
+class LogEntry(NamedTuple):
+    """One access by many threads. Thread `first_thread + ids[i]` touched `cells[i]`, and stored `values[i]`."""
 
     site: Operation
     cells: Ints
     ids: Ints
-    offset: int
+    first_thread: int
     values: Value
     extent: Extent | None = None
 
     @property
     def threads(self) -> Ints:
-        return self.ids + self.offset if self.offset else self.ids
+        return self.ids + self.first_thread if self.first_thread else self.ids
 
     @property
     def bits(self) -> Bits:
+        """The stored values, in one type that tells any two apart."""
         if self.values is None:
             return np.zeros(len(self.cells), np.uint64)
         bits: Bits = np.broadcast_to(self.values, self.cells.shape).view(f"u{self.values.itemsize}").astype(np.uint64)
         return bits
 
-    def only(self, chosen: Mask | Ints) -> "Entry":
+    def only(self, chosen: Mask | Ints) -> "LogEntry":
         values = self.values[chosen] if self.values is not None and self.values.ndim else self.values
-        return Entry(self.site, self.cells[chosen], self.ids[chosen], self.offset, values)
+        return LogEntry(self.site, self.cells[chosen], self.ids[chosen], self.first_thread, values)
 
 
-def by_site(entries: Iterable[Entry]) -> list[Entry]:
-    """One entry for each place in the source, in the source's order."""
-    groups: dict[Operation, list[Entry]] = {}
+def by_site(entries: Iterable[LogEntry]) -> list[LogEntry]:
+    """One entry for each site, in the source's order."""
+    of_site: defaultdict[Operation, list[LogEntry]] = defaultdict(list)
     for entry in entries:
         if len(entry.cells):
-            groups.setdefault(entry.site, []).append(entry)
+            of_site[entry.site].append(entry)
     return [
-        Entry(
+        LogEntry(
             site,
-            np.concatenate([entry.cells for entry in group]),
-            np.concatenate([entry.threads for entry in group]),
-            0,
-            np.concatenate([entry.bits for entry in group]),
+            cells=np.concatenate([entry.cells for entry in of_site[site]]),
+            ids=np.concatenate([entry.threads for entry in of_site[site]]),
+            first_thread=0,
+            values=np.concatenate([entry.bits for entry in of_site[site]]),
         )
-        for site, group in sorted(groups.items(), key=lambda item: (item[0].line.number, item[0].kind, item[0].name))
+        for site in sorted(of_site, key=lambda site: (site.line.number, site.kind, site.name))
     ]
 
 
@@ -73,12 +90,13 @@ def by_site(entries: Iterable[Entry]) -> list[Entry]:
 class Extremes:
     """For each group of rows, the lowest and the highest of some column. Where a group is empty, low > high."""
 
-    low: NDArray[np.uint64]
-    high: NDArray[np.uint64]
+    low: Bits
+    high: Bits
 
     @classmethod
     def of(cls, column: Value, group: Ints, groups: int) -> "Extremes":
-        low, high = np.full(groups, np.iinfo(np.uint64).max), np.zeros(groups, np.uint64)
+        low = np.full(groups, np.iinfo(np.uint64).max)
+        high = np.zeros(groups, np.uint64)
         np.minimum.at(low, group, column.view(np.uint64))
         np.maximum.at(high, group, column.view(np.uint64))
         return cls(low, high)
@@ -97,78 +115,86 @@ class AccessLog:
     """Accesses that nothing has ordered yet."""
 
     def __init__(self, cells: int) -> None:
-        self.entries: list[Entry] = []
+        self._entries: list[LogEntry] = []
         self._cells = cells
         self._weight = 0
-        self._budget = max(MIN_BUDGET, 4 * cells)
+        self._budget = max(MIN_BUDGET, WITNESSES_PER_CELL * cells)
 
     @cached_property
     def _owners(self) -> Ints:
-        """Scratch space, all zero between uses."""
+        """Scratch space, all NO_OWNER between uses."""
         return np.zeros(self._cells, np.int64)
 
-    def add(self, entry: Entry) -> None:
-        self.entries.append(entry)
+    def add(self, entry: LogEntry) -> None:
+        self._entries.append(entry)
         self._weight += len(entry.cells) + ENTRY_WEIGHT
         if self._weight > self._budget:
-            self.entries = [_witnesses(entry) for entry in by_site(self.entries)]
-            self._weight = sum(len(entry.cells) for entry in self.entries)
+            self._entries = [_witnesses(entry) for entry in by_site(self._entries)]
+            self._weight = sum(len(entry.cells) for entry in self._entries)
             self._budget = max(self._budget, 2 * self._weight)
 
-    def take(self) -> list[Entry]:
-        taken, self.entries, self._weight = self.entries, [], 0
+    def take(self) -> list[LogEntry]:
+        taken = self._entries
+        self._entries = []
+        self._weight = 0
         return taken
 
-    def contested(self, entries: list[Entry], party: Callable[[Entry], Ints]) -> list[Entry]:
-        """The accesses to cells that one party changes and another touches. In a correct kernel there are none, and
-        finding that out takes one pass over the log, so this comes before any closer look."""
-        entries = _not_plainly_apart(entries)
+    def contested(self, entries: list[LogEntry], owner_of: Callable[[Ints], Ints]) -> list[LogEntry]:
+        """The accesses to cells that one owner changes and another touches. A thread's owner is itself, or its block.
+
+        In a correct kernel there are none, and finding that out takes one pass, so this comes before any closer look.
+        """
+        entries = _without_private_ranges(entries)
         writes = [entry for entry in entries if entry.site.kind is not Op.LOAD]
         if not writes or all(entry.site.kind is Op.ATOMIC for entry in entries):
             return []
         owners = self._owners
         for entry in writes:
-            owners[entry.cells] = party(entry) + 1
-        disputed = []
+            owners[entry.cells] = owner_of(entry.threads) + 1
+        contested_cells = []
         for entry in entries:
             owner = owners[entry.cells]
-            foreign = (owner != party(entry) + 1) & (owner != 0)
-            if foreign.any():
-                disputed.append(entry.cells[foreign])
-        for cells in disputed:
-            owners[cells] = -1
-        found = by_site(entry.only(owners[entry.cells] == -1) for entry in entries) if disputed else []
+            is_anothers = (owner != owner_of(entry.threads) + 1) & (owner != NO_OWNER)
+            if is_anothers.any():
+                contested_cells.append(entry.cells[is_anothers])
+        found = []
+        if contested_cells:
+            for cells in contested_cells:
+                owners[cells] = CONTESTED
+            found = by_site(entry.only(owners[entry.cells] == CONTESTED) for entry in entries)
         for entry in writes:
-            owners[entry.cells] = 0
+            owners[entry.cells] = NO_OWNER
         return found
 
 
-def _not_plainly_apart(entries: list[Entry]) -> list[Entry]:
-    """Leave out each stretch of memory in which all accesses have one pattern that gives every lane its own element."""
-    extents = {entry.extent for entry in entries if entry.extent}
+def _without_private_ranges(entries: list[LogEntry]) -> list[LogEntry]:
+    """Leave out each range of memory in which all accesses have one pattern that gives every lane its own element."""
     if not all(entry.extent for entry in entries):
         return entries
-    stretches: list[list[Extent]] = []
+    extents = {entry.extent for entry in entries if entry.extent}
+    overlapping: list[list[Extent]] = []
     end = 0
-    for extent in sorted(extents, key=lambda extent: extent.request.low + extent.shift):
-        if not stretches or extent.request.low + extent.shift >= end:
-            stretches.append([])
-        stretches[-1].append(extent)
-        end = max(end, extent.request.high + extent.shift)
-    apart = {first for first, *others in stretches if not others and first.request.is_one_to_one}
-    return [entry for entry in entries if entry.extent not in apart]
+    for extent in sorted(extents, key=lambda extent: extent.low):
+        if not overlapping or extent.low >= end:
+            overlapping.append([])
+        overlapping[-1].append(extent)
+        end = max(end, extent.high)
+    private = {first for first, *others in overlapping if not others and first.pattern.is_one_to_one}
+    return [entry for entry in entries if entry.extent not in private]
 
 
-def _witnesses(entry: Entry) -> Entry:
+def _witnesses(entry: LogEntry) -> LogEntry:
     """Shrink a site's accesses to four for each cell: the lowest and highest thread, and the lowest and highest value.
-    If any access of this site races with another, one of those does."""
+
+    If any access of this site races with another, one of those does.
+    """
     cells, group = np.unique(entry.cells, return_inverse=True)
     keep = np.zeros(len(group), np.bool_)
     for column in (entry.ids.view(np.uint64), entry.values):
         extremes = Extremes.of(column, group, len(cells))
         for extreme in (extremes.low, extremes.high):
-            rows = np.flatnonzero(column == extreme[group])
-            first = np.zeros(len(cells), np.int64)
-            first[group[rows[::-1]]] = rows[::-1]
-            keep[first] = True
+            backwards = np.flatnonzero(column == extreme[group])[::-1]
+            first_rows = np.zeros(len(cells), np.int64)
+            first_rows[group[backwards]] = backwards  # of several assignments to one element, the last stays
+            keep[first_rows] = True
     return entry.only(keep)

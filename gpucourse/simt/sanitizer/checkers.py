@@ -1,218 +1,200 @@
-"""Watch every access to memory that the kernel can change, for races and for reads of what nobody wrote."""
+"""What the machine tells of each access and each barrier. Every memory that a kernel can change has a checker.
+
+| memory | races                   | reads of what nobody wrote |
+|--------|-------------------------|----------------------------|
+| global | in and between blocks   | no: the host filled it     |
+| shared | in a block              | yes                        |
+| local  | no: it is one thread's  | yes                        |
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from gpucourse.simt.arguments import Arguments
-from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Mask, Region, Value
-from gpucourse.simt.lanes import Lanes
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Mask, Value
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.memory.patterns import Patterns, Request
-from gpucourse.simt.memory.storage import LocalMemory, Memory
+from gpucourse.simt.memory.costs import log2
+from gpucourse.simt.memory.pattern_cache import PatternCache
+from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.program import Program
-from gpucourse.simt.sanitizer.access_log import Entry, Extent
+from gpucourse.simt.sanitizer.access_log import NO_OWNER, Extent, LogEntry
+from gpucourse.simt.sanitizer.cells import CheckedAccess
 from gpucourse.simt.sanitizer.race_reports import Conflict, RaceReports
 from gpucourse.simt.sanitizer.races import RaceCheck
+from gpucourse.simt.sanitizer.uninitialized import InitCheck
 
-WIDEST_CELL = 8
-MAX_PUT_OFF = 4_000_000  # lanes' accesses to shared memory that are kept as they came
-MAX_KNOWN = 100_000
-
-
-def cell_sizes(program: Program, arguments: Arguments) -> dict[Region, int]:
-    """Memory is watched in cells. Regions that may overlap get one cell size, which divides all their accesses.
-    Regions that nothing writes need no watching, and are left out."""
-    families = [set(names) for names in arguments.overlapping]
-    for region in program.accessed:
-        related = [family for family in families if family & region.roots]
-        families = [family for family in families if family not in related] + [set(region.roots).union(*related)]
-    sizes: dict[Region, int] = {}
-    for family in families:
-        members = [region for region in program.accessed if region.roots & family]
-        cell = math.gcd(WIDEST_CELL, *(size for r in members for size in (program.accessed[r] if r.aligned else [1])))
-        sizes |= {region: cell for region in members if region.space != "global" or family & program.written}
-    return sizes
+MAX_DEFERRED_WEIGHT = 4_000_000  # one for each lane of an access to shared memory, and ACCESS_WEIGHT for the access
+ACCESS_WEIGHT = 256
 
 
-# One access by many lanes: where in the source, its pattern and shift, and the values of a store.
-Visit = tuple[Operation, Request, int, Value]
-
-
-class WrittenCheck:
-    """Knows which cells of shared or local memory have been written."""
-
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-        self._maps: dict[int, Mask] = {}
-        self._known: set[tuple[int, int]] = set()  # patterns and shifts of which every cell is
-
-    def touch(self, visit: Visit, cell: int) -> Value:
-        """Return which lanes read what nobody has written, or None if surely none did."""
-        site, request, shift, _ = visit
-        if (request.serial, shift) in self._known:
-            return None
-        memory, written, scale, unwritten = self._memory, self._map(cell), cell.bit_length() - 1, None
-        for at in range(shift, shift + site.size, cell):
-            if site.kind is not Op.STORE and not (found := memory.read(written, request, at, scale)).all():
-                unwritten = ~found if unwritten is None else unwritten | ~found
-            if site.kind is not Op.LOAD:
-                memory.write(written, request, at, scale, np.True_)
-        if unwritten is not None and request.lanes.live(unwritten)[1]:
-            return unwritten
-        if len(self._known) > MAX_KNOWN:
-            self._known.clear()
-        self._known.add((request.serial, shift))
-        return None
-
-    def forget(self, lanes: Lanes, span: range) -> None:
-        """These bytes of local memory are a new array."""
-        memory = self._memory
-        assert isinstance(memory, LocalMemory)
-        self._known.clear()
-        unit = memory.unit
-        for cell in list(self._maps):
-            rows = self._map(cell).reshape(-1, memory.layout.size, max(1, unit // cell))
-            within = slice(span.start % unit // cell, (span.start % unit + len(span)) // cell)
-            threads = slice(None) if lanes.is_everyone else lanes.ids
-            rows[span.start // unit : -(-span.stop // unit), threads, within] = False
-
-    def _map(self, cell: int) -> Mask:
-        cells, known = len(self._memory.data) // cell, self._maps.get(cell)
-        if known is None or len(known) < cells:  # a recursion makes local memory grow
-            self._maps[cell] = np.zeros(cells, np.bool_) if known is None else np.pad(known, (0, cells - len(known)))
-        return self._maps[cell]
-
-
-class Watch:
-    """Watches one allocation of global memory, for a whole launch."""
+class GlobalChecker:
+    """Checks one allocation of global memory, for a whole launch."""
 
     def __init__(self, memory: Memory, program: Program, launch: Launch, reports: RaceReports) -> None:
-        self._memory, self._launch, self._reports = memory, launch, reports
-        self._has_syncwarp = Op.SYNCWARP in program.code.kinds
-        self._across_blocks = True
-        self.races: dict[int, RaceCheck] = {}
+        report = partial(_report, reports, memory, memory.start)
+        self._races = _RaceChecks(memory, program, launch, report, across_blocks=True)
 
-    def touch(self, visit: Visit, cell: int, first_thread: int) -> Value:
-        """Note an access. Return which lanes read what nobody has written, or None if surely none did."""
-        if cell not in self.races:
-            cells, report = -(-len(self._memory.data) // cell), self._reporter(cell)
-            self.races[cell] = RaceCheck(self._launch, cells, self._across_blocks, self._has_syncwarp, report)
-        site, request, shift, stored = visit
-        extent = Extent(request, shift, first_thread) if self._across_blocks else None
-        for part, values in enumerate(_in_cells(request.lanes, stored, site.size // cell, cell)):
-            cells_touched = self._memory.flat(request, shift + part * cell, cell.bit_length() - 1)
-            self.races[cell].add(Entry(site, cells_touched, request.lanes.ids, first_thread, values, extent))
+    def check(self, access: CheckedAccess, first_thread: int) -> Value | None:
+        self._races.add(access, first_thread, Extent(access.pattern, access.shift, first_thread))
         return None
 
     def syncwarp(self, first_thread: int, masks: Ints, alive: Ints) -> None:
-        for check in self.races.values():
+        for check in self._races.by_cell_size.values():
             check.syncwarp(first_thread, masks, alive)
 
     def barrier(self, first_block: int, passing: Mask | None) -> None:
-        for check in self.races.values():
+        for check in self._races.by_cell_size.values():
             check.barrier(first_block, passing)
 
-    def _reporter(self, cell: int) -> Callable[[Conflict], None]:
-        return partial(_report, self._reports, cell, self._memory.start, 0)
+    def grid_sync(self) -> None:
+        for check in self._races.by_cell_size.values():
+            check.grid_sync()
 
 
-class SharedWatch(Watch):
-    """Watches a batch's shared memory.
+class SharedChecker:
+    """Checks a batch's shared memory.
 
-    Mostly every block makes the same accesses. So they are put off until the next barrier, and if one block's are
+    Mostly every block makes the same accesses. So they are deferred until the next barrier, and if one block's are
     free of races, nobody has to look at the others.
     """
 
     def __init__(
-        self, memory: Memory, program: Program, launch: Launch, reports: RaceReports, patterns: Patterns, first: int
+        self,
+        memory: Memory,
+        program: Program,
+        launch: Launch,
+        reports: RaceReports,
+        patterns: PatternCache,
+        first_block: int,
     ) -> None:
-        super().__init__(memory, program, launch, reports)
-        self._across_blocks, self._patterns, self._first_block = False, patterns, first
-        self._written = WrittenCheck(memory)
-        self._put_off: list[tuple[Visit, int]] = []
-        self._weight = 0
-        self._is_logging = False  # whether accesses since the last barrier have gone to the full check
+        self._memory = memory
+        self._patterns = patterns
+        self._first_thread = first_block * launch.threads_per_block
+        report = partial(_report, reports, memory, SPACE_TAGS["shared"] + first_block * memory.bytes_per_block)
+        self._races = _RaceChecks(memory, program, launch, report, across_blocks=False)
+        self._init_check = InitCheck(memory)
+        self._deferred: list[CheckedAccess] = []
+        self._deferred_weight = 0
+        self._has_logged = False  # whether accesses since the last barrier have gone to the full check
 
-    def touch(self, visit: Visit, cell: int, first_thread: int) -> Value:
-        self._put_off.append((visit, cell))
-        _, request, _, stored = visit
-        self._weight += 256 + (request.few.count if stored is None else request.lanes.count)
-        if self._weight > MAX_PUT_OFF:
-            self._log()
-        return self._written.touch(visit, cell)
+    def check(self, access: CheckedAccess, first_thread: int) -> Value | None:
+        """Return which lanes read what nobody has written, or None if none did."""
+        self._deferred.append(access)
+        lanes = access.pattern.representatives if access.stored is None else access.pattern.lanes
+        self._deferred_weight += ACCESS_WEIGHT + lanes.count
+        if self._deferred_weight > MAX_DEFERRED_WEIGHT:
+            self._log_deferred()
+        return self._init_check.check(access)
 
     def syncwarp(self, first_thread: int, masks: Ints, alive: Ints) -> None:
-        self._log()
-        super().syncwarp(first_thread, masks, alive)
+        self._log_deferred()
+        for check in self._races.by_cell_size.values():
+            check.syncwarp(first_thread, masks, alive)
 
     def barrier(self, first_block: int, passing: Mask | None) -> None:
-        if passing is not None or self._is_logging or not self._is_surely_race_free():
-            self._log()
-            super().barrier(first_block, passing)
-        self._put_off, self._weight, self._is_logging = [], 0, passing is not None
+        some_blocks_stay = passing is not None
+        if some_blocks_stay or self._has_logged or not self._is_surely_race_free():
+            self._log_deferred()
+            for check in self._races.by_cell_size.values():
+                check.barrier(first_block, passing)
+        self._drop_deferred()
+        self._has_logged = some_blocks_stay
 
-    def _log(self) -> None:
+    def _drop_deferred(self) -> None:
+        self._deferred = []
+        self._deferred_weight = 0
+
+    def _log_deferred(self) -> None:
         logged = set()
-        for visit, cell in self._put_off:
-            site, request, shift, stored = visit
-            key = site, request.serial, shift
-            if stored is not None or key not in logged:
-                super().touch(visit, cell, self._first_block * self._launch.threads_per_block)
+        for access in self._deferred:
+            key = access.site, access.pattern.serial, access.shift
+            if access.stored is not None or key not in logged:  # only a store can differ from its repetition
+                self._races.add(access, self._first_thread, extent=None)
                 logged.add(key)
-        self._put_off, self._weight, self._is_logging = [], 0, True
+        self._drop_deferred()
+        self._has_logged = True
 
     def _is_surely_race_free(self) -> bool:
-        kinds = {visit[0].kind for visit, _ in self._put_off}
+        kinds = {access.site.kind for access in self._deferred}
         if kinds <= {Op.LOAD} or kinds == {Op.ATOMIC}:
             return True
-        if any(request.few.layout.blocks > 1 for (_, request, _, _), _ in self._put_off):
-            return False
-        visits = {(visit[1].serial, visit[2], visit[0].kind): (visit, cell) for visit, cell in self._put_off}
-        key, known = tuple(visits), self._patterns.race_free
-        return known.get(key) or known.keep(key, self._each_has_its_own(list(visits.values())), len(key))
+        if any(access.pattern.representatives.layout.blocks > 1 for access in self._deferred):
+            return False  # the blocks differ
+        distinct = {(access.pattern.serial, access.shift, access.site.kind): access for access in self._deferred}
+        key, verdicts = tuple(distinct), self._patterns.race_free
+        if key not in verdicts:
+            verdicts.keep(key, self._no_cell_is_contested(list(distinct.values())), len(key))
+        return verdicts[key]
 
-    def _each_has_its_own(self, visits: list[tuple[Visit, int]]) -> bool:
+    def _no_cell_is_contested(self, accesses: list[CheckedAccess]) -> bool:
         """Whether no thread of one block touches a cell that another writes."""
-        cell = min(cell for _, cell in visits)
-        owners = np.zeros(self._memory.stop // cell, np.int64)
-        touches = [
-            (site.kind, (request.few_offsets + at) // cell, request.few.thread + 1)
-            for (site, request, shift, _), _ in visits
-            for at in range(shift, shift + site.size, cell)
-        ]
-        for kind, cells, threads in touches:
-            if kind is not Op.LOAD:
-                owners[cells] = threads
-        return not any(((found := owners[cells]) * (found - threads)).any() for _, cells, threads in touches)
-
-    def _reporter(self, cell: int) -> Callable[[Conflict], None]:
-        each = self._memory.stop
-        return partial(_report, self._reports, cell, SPACE_TAGS["shared"] + self._first_block * each, each)
-
-
-class LocalWatch(Watch):
-    """No other thread can reach a thread's local memory, so it has no races."""
-
-    def __init__(self, memory: Memory, program: Program, launch: Launch, reports: RaceReports) -> None:
-        super().__init__(memory, program, launch, reports)
-        self.written = WrittenCheck(memory)
-
-    def touch(self, visit: Visit, cell: int, first_thread: int) -> Value:
-        return self.written.touch(visit, cell)
+        cell_size = min(access.cell_size for access in accesses)
+        owners = np.full(self._memory.bytes_per_block // cell_size, NO_OWNER)
+        touches = []
+        for access in accesses:
+            accessors = access.pattern.representatives.thread + 1  # so that none is NO_OWNER
+            for shift in range(access.shift, access.shift + access.site.size, cell_size):
+                cells = (access.pattern.representative_offsets + shift) // cell_size
+                touches.append((cells, accessors))
+                if access.site.kind is not Op.LOAD:
+                    owners[cells] = accessors
+        for cells, accessors in touches:
+            owner = owners[cells]
+            if ((owner != NO_OWNER) & (owner != accessors)).any():
+                return False
+        return True
 
 
-def _report(reports: RaceReports, cell: int, start: int, each_block: int, conflict: Conflict) -> None:
-    address, widest = conflict.cell * cell, max(conflict.one.size, conflict.other.size)
-    places = (start + conflict.cells * cell) // widest * widest
-    reports.add(conflict, address % each_block if each_block else start + address, places)
+class LocalChecker:
+    """Checks a batch's local memory."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.init_check = InitCheck(memory)
+
+    def check(self, access: CheckedAccess, first_thread: int) -> Value | None:
+        """Return which lanes read what nobody has written, or None if none did."""
+        return self.init_check.check(access)
 
 
-def _in_cells(lanes: Lanes, stored: Value, parts: int, cell: int) -> Iterator[Value]:
-    """For each cell that an element covers, the part of the lanes' values in it."""
-    values = lanes.flat(stored) if stored is not None and (stored.ndim or parts > 1) else stored
-    for part in range(parts):
-        yield values if values is None or parts == 1 else values.view(f"u{cell}")[part::parts].copy()
+Checker = GlobalChecker | SharedChecker | LocalChecker
+
+
+class _RaceChecks:
+    """The race checks of one memory. Arrays in it that cannot overlap may have cells of different sizes."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        program: Program,
+        launch: Launch,
+        report: Callable[[int, Conflict], None],
+        across_blocks: bool,
+    ) -> None:
+        self._memory = memory
+        self._launch = launch
+        self._report = report
+        self._across_blocks = across_blocks
+        self._has_syncwarp = Op.SYNCWARP in program.code.kinds
+        self.by_cell_size: dict[int, RaceCheck] = {}
+
+    def add(self, access: CheckedAccess, first_thread: int, extent: Extent | None) -> None:
+        size, pattern = access.cell_size, access.pattern
+        if size not in self.by_cell_size:
+            count = math.ceil(len(self._memory.data) / size)
+            report = partial(self._report, size)
+            self.by_cell_size[size] = RaceCheck(self._launch, count, self._across_blocks, self._has_syncwarp, report)
+        for shift, values in access.by_cell():
+            cells = self._memory.flat_indices(pattern, shift, log2(size))
+            self.by_cell_size[size].add(LogEntry(access.site, cells, pattern.lanes.ids, first_thread, values, extent))
+
+
+def _report(reports: RaceReports, memory: Memory, base: int, cell_size: int, conflict: Conflict) -> None:
+    """Turn cells back into addresses. `base` sets this memory's bytes apart from all others of the launch."""
+    offset = conflict.cell * cell_size
+    address = offset % memory.bytes_per_block if memory.bytes_per_block else memory.start + offset
+    element_size = max(conflict.one.size, conflict.other.size)
+    elements = (base + conflict.cells * cell_size) // element_size * element_size
+    reports.add(conflict, address, elements)

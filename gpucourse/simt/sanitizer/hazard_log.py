@@ -1,7 +1,7 @@
 """Gather faults into one report for each line and kind."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 from gpucourse.simt.errors import Line
 from gpucourse.simt.launch import Launch, coordinates
@@ -9,9 +9,7 @@ from gpucourse.simt.results import Hazard
 from gpucourse.text.findings import Sentences
 
 
-@dataclass
-class _Entry:
-    count: int
+class _Example(NamedTuple):
     thread: int
     block: int
     message: str
@@ -20,33 +18,33 @@ class _Entry:
 class HazardLog:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        self._entries: dict[tuple[Line, str], _Entry] = {}
+        self._counts: Counter[tuple[Line, str]] = Counter()
+        self._examples: dict[tuple[Line, str], _Example] = {}
 
     def report(
         self, kind: str, line: Line, count: int, who: tuple[int, int], text: Sentences, /, **fields: Any
     ) -> None:
         """Add `count` occurrences, the first by `who`: a thread and its block."""
         thread, block = who
-        entry = self._entries.get((line, kind))
-        total = count + (entry.count if entry else 0)
+        self._counts[line, kind] += count
         # The example is the earliest in the lowest block, however the blocks were batched.
-        if entry is None or block < entry.block:
+        example = self._examples.get((line, kind))
+        if example is None or block < example.block:
             message = text(who=self._launch.name_thread(thread, block), **fields)
-            entry = self._entries[line, kind] = _Entry(0, thread, block, message)
-        entry.count = total
+            self._examples[line, kind] = _Example(thread, block, message)
 
     def collect(self) -> tuple[Hazard, ...]:
         hazards = [
             Hazard(
-                kind,
-                line.number,
-                line.text.strip(),
-                coordinates(entry.thread, self._launch.block),
-                coordinates(entry.block, self._launch.grid),
-                entry.count,
-                entry.message,
-                line.header,
+                kind=kind,
+                line=line.number,
+                source=line.text.strip(),
+                thread=coordinates(example.thread, self._launch.block),
+                block=coordinates(example.block, self._launch.grid),
+                count=self._counts[line, kind],
+                message=example.message,
+                header=line.header,
             )
-            for (line, kind), entry in self._entries.items()
+            for (line, kind), example in self._examples.items()
         ]
         return tuple(sorted(hazards, key=lambda hazard: (hazard.header, hazard.line, hazard.kind, hazard.source)))

@@ -1,4 +1,4 @@
-"""What the engine says about a launch that ran: its hazards, and remarks that are no hazard."""
+"""The wording of each hazard, and of the advice that goes with it."""
 
 from enum import unique
 
@@ -95,37 +95,3 @@ class HazardText(Sentences):
     )
     ADD_A_BARRIER = "Put {barrier} between the two (in a loop, also between one iteration and the next)."
     A_WARP_ORDERS_NOTHING = "Being in one warp orders nothing."
-
-
-@unique
-class Remark(Sentences):
-    GLOBAL_ORDER_UNCHECKED = (
-        "The kernel uses a threadfence with an atomic, which may order the accesses that threads share in global "
-        "memory. That ordering was not checked."
-    )
-    SHARED_ORDER_UNCHECKED = (
-        "The kernel uses a threadfence with an atomic, which may order the accesses that threads share in shared "
-        "memory. That ordering was not checked."
-    )
-    THREADS_ENDED = (
-        "Line {number}, `{source}`, ended {threads}. A GPU does so in silence, unless the kernel is compiled with "
-        "debug=True."
-    )
-    UNDEFINED_SHUFFLE = (
-        "Line {number}, `{source}`, shuffles from a lane that does not take part. A GPU leaves that value undefined, "
-        "and the engine gives junk. Keep every lane in the shuffle, or do not use what it got."
-    )
-    RAISED = "line {number}, {who}: {text}"
-    RAISED_IN_HEADER = "line {number} of {header}, {who}: {text}"
-    PRINTED_TOO_MUCH = "(The kernel printed over {limit:,} lines. The rest are left out.)"
-    ESTIMATED = (
-        "Estimated from {run:,} of {blocks:,} blocks. The arrays are unchanged, and hazards are those of the blocks "
-        "that ran."
-    )
-    GLOBAL_HAS_CHANGED = (
-        "`{name}` has changed, but `{kernel}` still uses the one from its first run, as it would on a GPU. "
-        "Run the kernel's definition again to pick up the new one."
-    )
-    INTERRUPTED = "`{name}` was interrupted, and its arrays are as they were before the launch."
-    LONG_ESTIMATE = "Estimating {name}"
-    LONG_RUN = "Running {name} (trace with estimate=True is quicker)"

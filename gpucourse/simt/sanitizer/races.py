@@ -3,11 +3,11 @@
 Two accesses to one cell by different threads race if one writes, they are not both atomic, and nothing orders them.
 Equal values excuse two writes. What orders two threads depends on how far apart they are, so there are three checks:
 
-| the threads are in        | ordered by  | checked at                         |
-|---------------------------|-------------|------------------------------------|
-| different blocks          | a grid sync | each grid sync, and the end        |
-| one block                 | syncthreads | each barrier, and the block's end  |
-| one warp (`warp_order`)   | syncwarp    | each syncwarp, if the kernel has any |
+| the threads are in         | ordered by  | checked at                           |
+|----------------------------|-------------|--------------------------------------|
+| different blocks           | a grid sync | each grid sync, and the end          |
+| one block                  | syncthreads | each barrier, and the block's end    |
+| one warp (`warp_races.py`) | syncwarp    | each syncwarp, if the kernel has any |
 """
 
 from collections.abc import Callable, Iterator
@@ -15,27 +15,29 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints, Mask
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.sanitizer.access_log import AccessLog, Entry, Extremes
+from gpucourse.simt.sanitizer.access_log import AccessLog, Extremes, LogEntry
 from gpucourse.simt.sanitizer.race_reports import Conflict, can_conflict
-from gpucourse.simt.sanitizer.warp_races import WarpOrder
+from gpucourse.simt.sanitizer.warp_races import WarpRaceCheck
+
+Grouping = Callable[[Ints], Ints]  # from threads to the numbers of their warps, say, or of their blocks
 
 
 class RaceCheck:
-    """Watches the cells of one size in one memory space."""
+    """Checks the cells of one size in one memory."""
 
     def __init__(
         self, launch: Launch, cells: int, across_blocks: bool, has_syncwarp: bool, report: Callable[[Conflict], None]
     ) -> None:
-        self._launch, self._report = launch, report
+        self._launch = launch
+        self._report = report
         self._since_barrier = AccessLog(cells)
         self._since_grid_sync = AccessLog(cells) if across_blocks and launch.blocks > 1 else None
-        self._in_warps = WarpOrder(self._warp_of, launch.threads_per_block, cells, report) if has_syncwarp else None
+        self._in_warps = WarpRaceCheck(launch, cells, report) if has_syncwarp else None
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LogEntry) -> None:
         self._since_barrier.add(entry)
         if self._since_grid_sync:
             self._since_grid_sync.add(entry)
@@ -44,70 +46,76 @@ class RaceCheck:
 
     def syncwarp(self, first_thread: int, masks: Ints, alive: Ints) -> None:
         assert self._in_warps is not None
-        self._in_warps.sync(first_thread, masks, alive)
+        self._in_warps.syncwarp(first_thread, masks, alive)
 
     def barrier(self, first_block: int, passing: Mask | None) -> None:
         """`passing` says which blocks of the batch reached it, or is None if all did."""
-        log = self._since_barrier
+        log, launch = self._since_barrier, self._launch
         entries = log.take()
         if passing is not None:
-            ordered = [passing[self._block_of(entry.threads) - first_block] for entry in entries]
-            for entry, done in zip(entries, ordered, strict=True):
-                log.add(entry.only(~done))
-            entries = [entry.only(done) for entry, done in zip(entries, ordered, strict=True)]
+            passed = []
+            for entry in entries:
+                has_passed = passing[launch.block_of(entry.threads) - first_block]
+                passed.append(entry.only(has_passed))
+                log.add(entry.only(~has_passed))
+            entries = passed
         if self._in_warps:
-            self._in_warps.barrier(
-                lambda threads: None if passing is None else passing[self._block_of(threads) - first_block]
-            )
-        contested = log.contested(entries, lambda entry: entry.threads)
-        party = self._warp_of if self._in_warps else lambda threads: threads
-        for conflict in _conflicts(contested, party, self._block_of):
+            self._in_warps.barrier(first_block, passing)
+        owner_of = launch.warp_of if self._in_warps else _each_thread
+        for conflict in _conflicts(log.contested(entries, _each_thread), owner_of, scope_of=launch.block_of):
             self._report(conflict)
 
     def grid_sync(self) -> None:
         if log := self._since_grid_sync:
-            contested = log.contested(log.take(), lambda entry: self._block_of(entry.threads))
-            for conflict in _conflicts(contested, self._block_of, np.zeros_like):
+            block_of = self._launch.block_of
+            for conflict in _conflicts(log.contested(log.take(), block_of), block_of, scope_of=_whole_grid):
                 self._report(conflict)
 
-    def _block_of(self, threads: Ints) -> Ints:
-        return threads // self._launch.threads_per_block
 
-    def _warp_of(self, threads: Ints) -> Ints:
-        block, thread = divmod(threads, self._launch.threads_per_block)
-        return block * self._launch.warps_per_block + thread // WARP_SIZE
+def _each_thread(threads: Ints) -> Ints:
+    return threads
 
 
-def _conflicts(sites: list[Entry], party: Callable[[Ints], Ints], within: Callable[[Ints], Ints]) -> Iterator[Conflict]:
-    """Compare each pair of sites. Threads conflict if they are of different parties, and `within` the same group."""
-    if not sites:
+def _whole_grid(threads: Ints) -> Ints:
+    return np.zeros_like(threads)
+
+
+def _conflicts(entries: list[LogEntry], owner_of: Grouping, scope_of: Grouping) -> Iterator[Conflict]:
+    """Compare each pair of entries, one for each site. Threads conflict if they have different owners in one scope."""
+    if not entries:
         return
-    # A place is one cell, as seen by one group.
-    span = 1 + max(int(site.cells.max()) for site in sites)
-    places, numbers = np.unique(np.concatenate([within(s.ids) * span + s.cells for s in sites]), return_inverse=True)
-    rows = np.split(numbers, np.cumsum([len(site.cells) for site in sites])[:-1])
-    parties = [Extremes.of(party(site.ids), row, len(places)) for site, row in zip(sites, rows, strict=True)]
-    values = [Extremes.of(site.values, row, len(places)) for site, row in zip(sites, rows, strict=True)]
-    for i, j in combinations_with_replacement(range(len(sites)), 2):
-        one, other = sites[i], sites[j]
+    # A location is one cell, as seen from one scope. Number those that occur.
+    cells_per_scope = 1 + max(int(entry.cells.max()) for entry in entries)
+    keys = [scope_of(entry.threads) * cells_per_scope + entry.cells for entry in entries]
+    distinct_keys, numbers = np.unique(np.concatenate(keys), return_inverse=True)
+    cells = distinct_keys % cells_per_scope  # of each location
+    locations = np.split(numbers, np.cumsum([len(entry.cells) for entry in entries[:-1]], dtype=np.int64))
+    owners, values = [], []
+    for entry, own in zip(entries, locations, strict=True):
+        owners.append(Extremes.of(owner_of(entry.threads), own, len(cells)))
+        values.append(Extremes.of(entry.values, own, len(cells)))
+
+    for i, j in combinations_with_replacement(range(len(entries)), 2):
+        one, other = entries[i], entries[j]
         if not can_conflict(one.site, other.site):
             continue
-        both_store = one.site.kind == other.site.kind is Op.STORE
-        raced = parties[i].present & parties[j].present & parties[i].differs_from(parties[j])
+        both_store = one.site.kind is Op.STORE and other.site.kind is Op.STORE
+        raced = owners[i].present & owners[j].present & owners[i].differs_from(owners[j])
         if both_store:
             raced &= values[i].differs_from(values[j])
-        for place in np.flatnonzero(raced):
-            if pair := _example(one.only(rows[i] == place), other.only(rows[j] == place), party, both_store):
-                yield Conflict(one.site, other.site, *pair, int(places[place] % span), places[raced] % span)
+        for location in np.flatnonzero(raced):
+            ours, theirs = one.only(locations[i] == location), other.only(locations[j] == location)
+            if threads := _example(ours, theirs, owner_of, both_store):
+                yield Conflict(one.site, other.site, *threads, int(cells[location]), cells[raced])
                 break
 
 
-def _example(one: Entry, other: Entry, party: Callable[[Ints], Ints], both_store: bool) -> tuple[int, int] | None:
+def _example(one: LogEntry, other: LogEntry, owner_of: Grouping, both_store: bool) -> tuple[int, int] | None:
     """Two threads that really conflict on this cell, the lowest that we can find."""
-    for row in (one.ids.argmin(), one.ids.argmax(), one.values.argmin(), one.values.argmax()):
-        rivals = party(other.ids) != party(one.ids[row : row + 1])
+    for row in (one.threads.argmin(), one.threads.argmax(), one.values.argmin(), one.values.argmax()):
+        conflicting = owner_of(other.threads) != owner_of(one.threads[row : row + 1])
         if both_store:
-            rivals &= other.values != one.values[row]
-        if rivals.any():
-            return int(one.ids[row]), int(other.ids[rivals].min())
+            conflicting &= other.values != one.values[row]
+        if conflicting.any():
+            return int(one.threads[row]), int(other.threads[conflicting].min())
     return None

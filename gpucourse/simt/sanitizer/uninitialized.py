@@ -1,0 +1,68 @@
+"""Find reads of shared or local memory that nobody has written."""
+
+import math
+
+import numpy as np
+
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import Mask, Value
+from gpucourse.simt.lanes import Lanes
+from gpucourse.simt.memory.costs import log2
+from gpucourse.simt.memory.storage import LocalMemory, Memory
+from gpucourse.simt.sanitizer.cells import CheckedAccess
+
+MAX_KNOWN = 100_000
+
+
+class InitCheck:
+    """Keeps a map of the cells that have been written, laid out like the memory itself."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._maps: dict[int, Mask] = {}  # by cell size
+        self._known_written: set[tuple[int, int]] = set()  # patterns, with a shift
+
+    def check(self, access: CheckedAccess) -> Value | None:
+        """Return which lanes read what nobody has written, or None if none did."""
+        pattern = access.pattern
+        key = pattern.serial, access.shift
+        if key in self._known_written:
+            return None
+        kind, scale = access.site.kind, log2(access.cell_size)
+        written = self._map(access.cell_size)
+        unwritten = None
+        for shift in access.cell_shifts():
+            if kind is not Op.STORE:
+                found = self._memory.read(written, pattern, shift, scale)
+                if not found.all():
+                    unwritten = ~found if unwritten is None else unwritten | ~found
+            if kind is not Op.LOAD:
+                self._memory.write(written, pattern, shift, scale, np.True_)
+        if unwritten is not None and pattern.lanes.any(unwritten):
+            return unwritten
+        if len(self._known_written) > MAX_KNOWN:
+            self._known_written.clear()
+        self._known_written.add(key)
+        return None
+
+    def forget(self, lanes: Lanes, span: range) -> None:
+        """These bytes of local memory are a new array."""
+        memory = self._memory
+        assert isinstance(memory, LocalMemory)
+        self._known_written.clear()
+        first_row, within_unit = divmod(span.start, memory.unit)
+        rows = slice(first_row, math.ceil(span.stop / memory.unit))
+        threads = slice(None) if lanes.is_everyone else lanes.ids
+        for cell_size in list(self._maps):
+            cells_per_unit = max(1, memory.unit // cell_size)
+            cells = slice(within_unit // cell_size, (within_unit + len(span)) // cell_size)
+            self._map(cell_size).reshape(-1, memory.layout.size, cells_per_unit)[rows, threads, cells] = False
+
+    def _map(self, cell_size: int) -> Mask:
+        cells = len(self._memory.data) // cell_size
+        known = self._maps.get(cell_size)
+        if known is None:
+            self._maps[cell_size] = np.zeros(cells, np.bool_)
+        elif len(known) < cells:  # a recursion makes local memory grow
+            self._maps[cell_size] = np.pad(known, (0, cells - len(known)))
+        return self._maps[cell_size]
