@@ -20,7 +20,7 @@ from other_peoples.cases import Array, Case
 
 from gpucourse import HazardWarning, KernelError, cpp, hardware, trace
 from gpucourse.frontends.cpp.kernels import CppKernel, kernels_in, parsed
-from gpucourse.frontends.cpp.parsing import Source
+from gpucourse.frontends.cpp.parsing import CppSource
 from gpucourse.simt.tracing import DEFAULT_GPU
 
 # Of each value plus the mean size of all, which covers the sums that cancel. Integers must be exact.
@@ -75,7 +75,7 @@ def kernels_without(cases: list[Case], folder: Path) -> Iterator[tuple[Path, str
     covered = {(folder / case.file, case.name.partition("<")[0]) for case in cases}
     for file in sorted(folder.glob("dev/cuda/*.cu")):
         text = file.read_text("utf-8")
-        for name in kernels_in(Source(text, str(file.resolve()))) if "__global__" in text else ():
+        for name in kernels_in(CppSource(text, str(file.resolve()))) if "__global__" in text else ():
             if (file, name) not in covered:
                 for own in llm_c.TEMPLATE_ARGUMENTS.get(name, [""]):
                     yield file, f"{name}<{own}>" if own else name

@@ -10,7 +10,7 @@ from typing import Any
 
 from gpucourse.frontends.cpp.kernels import CppKernel, parameters_of, require_short
 from gpucourse.frontends.cpp.nvrtc import compile_cpp
-from gpucourse.frontends.cpp.parsing import Source
+from gpucourse.frontends.cpp.parsing import CppSource
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.runtime import gpu_launches
 from gpucourse.runtime.backend import ImportedTooEarly, which_backend
@@ -46,11 +46,11 @@ def cpp(
     elif isinstance(source, os.PathLike):
         require_short(Path(source).stat().st_size)
         text = Path(source).read_text(encoding="utf-8-sig", errors="replace")
-        kernel = LaunchableKernel(Source(text, str(Path(source).resolve()), defines=macros), name, symbols or {})
+        kernel = LaunchableKernel(CppSource(text, str(Path(source).resolve()), defines=macros), name, symbols or {})
     elif isinstance(source, str):
         if re.fullmatch(r"[^\n;{]*\.(cuh?|hip|mu|cpp|h)", source.strip(), re.IGNORECASE):
             raise CppRefusal.LOOKS_LIKE_A_PATH(text=source.strip())
-        kernel = LaunchableKernel(Source(source.removeprefix("\ufeff"), defines=macros), name, symbols or {})
+        kernel = LaunchableKernel(CppSource(source.removeprefix("\ufeff"), defines=macros), name, symbols or {})
     else:
         raise TypeError(tr("cpp needs C++ source as text, or a Path, not {type}.", type=type(source).__name__))
     kernel.declaration()

@@ -18,11 +18,11 @@ def register(shell: Any) -> None:
 def define_kernels(cell: str, names: dict[str, Any]) -> None:
     """Each under its own name. A template stays one until `cpp(name, "name<...>")` gives it its arguments."""
     from gpucourse.frontends.cpp.kernels import kernels_in  # only now, since it loads libclang
-    from gpucourse.frontends.cpp.parsing import Source
+    from gpucourse.frontends.cpp.parsing import CppSource
     from gpucourse.runtime.cpp_kernels import LaunchableKernel
 
-    source = Source(cell, first_line=2)
+    source = CppSource(cell, first_line=2)
     kernels = {name.rpartition("::")[2]: LaunchableKernel(source, name, {}) for name in kernels_in(source)}
     for kernel in kernels.values():
-        kernel.require_sound()
+        kernel.require_no_errors()
     names.update(kernels)

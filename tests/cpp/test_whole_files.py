@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpucourse import KernelError, cpp, trace
-from gpucourse.frontends.cpp.parsing import Unit
+from gpucourse.frontends.cpp.parsing import TranslationUnit
 
 LANES = np.arange(32)
 
@@ -25,8 +25,10 @@ def test_two_kernels_of_one_name_are_still_ambiguous():
 
 
 def test_each_error_in_host_code_is_looked_into_once(monkeypatch):
-    seen, look = [], Unit._names_spoiled_by
-    monkeypatch.setattr(Unit, "_names_spoiled_by", lambda unit, error: seen.append(error) or look(unit, error))
+    seen, look = [], TranslationUnit._names_invalidated_by
+    monkeypatch.setattr(
+        TranslationUnit, "_names_invalidated_by", lambda unit, error: seen.append(error) or look(unit, error)
+    )
     source = """__device__ int one() { return 1; }
     __global__ void k(int* a) { *a = one() + one() + one(); }
     int main() { unknown(); also_unknown(); }"""

@@ -1,4 +1,12 @@
 """The front end for CUDA C++: from its source, through libclang and a typed tree, to the same Program as numba's.
 
-Read `items.py` first, then `expressions.py` and `statements.py`.
+It is a syntax-directed translator with one handler for each kind of node. The files can be read in this order:
+
+    the syntax tree   prelude, parsing, syntax, c_types, value_categories
+    the state         items, translator
+    values            arithmetic, pointers, accesses, lvalues, initializers, statics
+    the handlers      expressions, statements, loops, counted_loops, calls, lambdas
+    the library       builtins, math_calls, memory_calls, printf, intrinsics, wmma
+    a whole kernel    passes, parameters, kernels, refusals
+    a real GPU        device_code, nvrtc
 """

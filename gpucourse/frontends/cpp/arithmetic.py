@@ -33,16 +33,16 @@ OPERATORS = {
 COUNT_AS_FLOPS = {"+", "-", "*", "/", "%"}
 
 
-def kind_of(value: Expression) -> Scalar:
+def scalar_of(value: Expression) -> Scalar:
     assert isinstance(value.type, Scalar)
     return value.type
 
 
-def number(value: Any, kind: Scalar = INT64) -> Constant:
+def number(value: Any, scalar: Scalar = INT64) -> Constant:
     """An integer that does not fit wraps round."""
     with np.errstate(all="ignore"):
-        typed = np.asarray(value).astype(kind.dtype)[()]
-    return Constant(typed, kind, typed.item() if kind.dtype.kind in "iub" else float(typed))
+        typed = np.asarray(value).astype(scalar.dtype)[()]
+    return Constant(typed, scalar, typed.item() if scalar.dtype.kind in "iub" else float(typed))
 
 
 def is_zero(value: Expression) -> bool:
@@ -54,34 +54,34 @@ def folded(node: Compute) -> Expression:
     known = [operand.value for operand in node.operands if isinstance(operand, Constant)]
     if len(known) < len(node.operands):
         return node
-    return number(fold(node, *known), kind_of(node))
+    return number(fold(node, *known), scalar_of(node))
 
 
 def operate(symbol: str, line: Line, first: Expression, *others: Expression) -> Expression:
-    opcode, kind = OPERATORS[symbol], kind_of(first)
-    if opcode is Opcode.DIVIDE and kind.is_integer:
+    opcode, scalar = OPERATORS[symbol], scalar_of(first)
+    if opcode is Opcode.DIVIDE and scalar.is_integer:
         opcode = Opcode.TRUNCATED_QUOTIENT
-    operands = [first, *(convert(other, kind, line) for other in others)]
-    if kind.is_integer and symbol in ("+", "-") and is_zero(operands[1]):
+    operands = [first, *(convert(other, scalar, line) for other in others)]
+    if scalar.is_integer and symbol in ("+", "-") and is_zero(operands[1]):
         return first
-    if kind.is_integer and symbol == "+" and is_zero(first):
+    if scalar.is_integer and symbol == "+" and is_zero(first):
         return operands[1]
-    is_a_flop = symbol in COUNT_AS_FLOPS and not kind.is_integer
-    return folded(Compute(opcode, operands, BOOL if opcode in COMPARISONS else kind, line, flops=int(is_a_flop)))
+    is_a_flop = symbol in COUNT_AS_FLOPS and not scalar.is_integer
+    return folded(Compute(opcode, operands, BOOL if opcode in COMPARISONS else scalar, line, flops=int(is_a_flop)))
 
 
-def convert(value: Expression, kind: Scalar, line: Line) -> Expression:
-    source = kind_of(value)
-    if source == kind:
+def convert(value: Expression, scalar: Scalar, line: Line) -> Expression:
+    source = scalar_of(value)
+    if source == scalar:
         return value
-    if source.dtype.name == "bfloat16" and kind != FLOAT32:  # the upper half of a float, so this step is free
-        return convert(convert(value, FLOAT32, line), kind, line)
-    return folded(Compute(conversion(source, kind), [value], kind, line, kind.dtype))
+    if source.dtype.name == "bfloat16" and scalar != FLOAT32:  # the upper half of a float, so this step is free
+        return convert(convert(value, FLOAT32, line), scalar, line)
+    return folded(Compute(conversion(source, scalar), [value], scalar, line, scalar.dtype))
 
 
-def bits_as(value: Expression, kind: Scalar) -> Expression:
-    if value.type == kind:
+def bits_as(value: Expression, scalar: Scalar) -> Expression:
+    if value.type == scalar:
         return value
     if isinstance(value, Constant):
-        return number(np.asarray(value.value).view(kind.dtype), kind)
-    return Part(value, "bits", Opcode.BITS_AS, kind, kind.dtype)
+        return number(np.asarray(value.value).view(scalar.dtype), scalar)
+    return Part(value, "bits", Opcode.BITS_AS, scalar, scalar.dtype)

@@ -14,7 +14,9 @@ UNEXPOSED, VOID, NULLPTR, POINTER, RECORD, ENUM = 1, 2, 24, 101, 105, 106
 REFERENCES, FUNCTIONS, ARRAYS = (103, 104), (110, 111), (112, 114)
 UNSIGNED, SIGNED = range(4, 12), range(13, 20)
 BFLOAT16 = 39  # which libclang 18 has, but never reports
-OTHER_NUMBERS = {3: np.bool_, 21: np.float32, 22: np.float64, 31: np.float16, BFLOAT16: ml_dtypes.bfloat16}
+BOOL, FLOAT, DOUBLE, HALF = 3, 21, 22, 31
+OTHER_NUMBERS = {BOOL: np.bool_, FLOAT: np.float32, DOUBLE: np.float64, HALF: np.float16, BFLOAT16: ml_dtypes.bfloat16}
+BITS_PER_BYTE = 8
 
 
 class Field(NamedTuple):
@@ -39,7 +41,7 @@ class CType:
     @staticmethod
     def of(written: Any) -> "CType":
         plain = written.get_canonical()
-        return CType(plain.get_pointee(), True) if plain._kind_id in REFERENCES else CType(plain)
+        return CType(plain.get_pointee(), is_reference=True) if plain._kind_id in REFERENCES else CType(plain)
 
     @cached_property
     def kind(self) -> int:
@@ -54,6 +56,14 @@ class CType:
         if self.kind in UNSIGNED or self.kind in SIGNED:
             return Scalar(np.dtype(f"{'u' if self.kind in UNSIGNED else 'i'}{self.size}"))
         return Scalar(np.dtype(OTHER_NUMBERS[self.kind])) if self.kind in OTHER_NUMBERS else None
+
+    @property
+    def is_void(self) -> bool:
+        return self.kind == VOID
+
+    @property
+    def is_const(self) -> bool:
+        return bool(self.clang.is_const_qualified())
 
     @property
     def is_pointer(self) -> bool:
@@ -94,10 +104,11 @@ class CType:
 
     @cached_property
     def fields(self) -> list[Field]:
-        return [
-            Field(f.spelling if f.spelling.isidentifier() else "", CType.of(f.type), f.get_field_offsetof() // 8, f)
-            for f in self.clang.get_fields()
-        ]
+        fields = []
+        for cursor in self.clang.get_fields():
+            name = cursor.spelling if cursor.spelling.isidentifier() else ""
+            fields.append(Field(name, CType.of(cursor.type), cursor.get_field_offsetof() // BITS_PER_BYTE, cursor))
+        return fields
 
     @cached_property
     def is_union(self) -> bool:
@@ -108,15 +119,20 @@ class CType:
         """In the order of their addresses. The largest member of a union stands for all of them."""
         if self.is_array:
             inner = self.element
-            return [Leaf(k * inner.size + at, leaf) for k in range(self.length) for at, leaf in inner.leaves]
+            return [Leaf(k * inner.size + offset, leaf) for k in range(self.length) for offset, leaf in inner.leaves]
         if self.is_struct:
             fields = [max(self.fields, key=lambda field: field.type.size)] if self.is_union else self.fields
-            return [Leaf(field.offset + at, leaf) for field in fields for at, leaf in field.type.leaves]
+            return [Leaf(field.offset + offset, leaf) for field in fields for offset, leaf in field.type.leaves]
         return [Leaf(0, self)]
 
     @cached_property
     def innermost(self) -> "CType":
         return self.element.innermost if self.is_array else self
+
+    @property
+    def has_fixed_size(self) -> bool:
+        """libclang gives `int a[]` a negative length."""
+        return all(length >= 0 for length in self.shape)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpucourse.frontends.cpp import prelude
-from gpucourse.frontends.cpp.parsing import CHOOSER, CLASSES, SCOPES, Unit
+from gpucourse.frontends.cpp.parsing import CHOOSER, CLASSES, SCOPES, TranslationUnit
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 
 STRING_OR_COMMENT = re.compile(rb"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
-DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w*)[ \t]*(\w*)(?:\\\r?\n|[^\n])*", re.MULTILINE)
+DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(?P<keyword>\w*)[ \t]*(?P<name>\w*)(?:\\\r?\n|[^\n])*", re.MULTILINE)
 ON_THE_DEVICE = ("CUDAGLOBAL", "CUDADEVICE", "CUDACONSTANT", "CUDASHARED")
+ALWAYS = ""  # as the name of what every kernel needs
 
 
 class DeviceCode(NamedTuple):
@@ -26,7 +27,7 @@ class DeviceCode(NamedTuple):
     words: set[str]
 
 
-def device_code(unit: Unit, roots: Iterable[str]) -> DeviceCode:
+def device_code(unit: TranslationUnit, roots: Iterable[str]) -> DeviceCode:
     """`roots` name the kernel, and whatever else must stay."""
     included = {
         (found.source.name, found.location.line): found.include.name
@@ -34,14 +35,16 @@ def device_code(unit: Unit, roots: Iterable[str]) -> DeviceCode:
         if found.source and found.include.name != prelude.NAME
     }
     files = dict.fromkeys([unit.source.file, *included.values()])
-    texts = {file: STRING_OR_COMMENT.sub(lambda m: m[1] or _blank(m[0]), unit.bytes_of(file)) for file in files}
+    texts = {file: STRING_OR_COMMENT.sub(_blank_comment, unit.bytes_of(file)) for file in files}
     nodes = [node for node in _outermost(unit.root) if node.file in texts]
     needed, words = _reached(nodes, texts, _words(" ".join([*roots, *unit.source.defines]).encode()))
     kept = {file: bytearray(_blank(text)) for file, text in texts.items()}
     for node in needed:
         for span in _spans(node, texts[node.file]):
             kept[node.file][span] = texts[node.file][span]
-        for member in node.children if node.kind in CLASSES else ():
+        if node.kind not in CLASSES:
+            continue
+        for member in node.children:
             if member.kind in FUNCTIONS and member.body and _is_for_the_host(member, texts[node.file]):
                 span = slice(member.span.start, member.span.stop)
                 kept[node.file][span] = _blank(texts[node.file][span])
@@ -49,14 +52,19 @@ def device_code(unit: Unit, roots: Iterable[str]) -> DeviceCode:
     for file, text in texts.items():
         for found in reversed(list(DIRECTIVE.finditer(text))):  # from the end, as an #include changes its length
             directive = found[0]
-            if found[1] == b"include":
+            if found["keyword"] == b"include":
                 header = included.get((file, text.count(b"\n", 0, found.start()) + 1))
                 directive = f'#include "{names[header]}"'.encode() if header else b""
-            elif found[1] == b"pragma" and found[2] != b"once":  # it belongs to the statement that follows
+            elif found["keyword"] == b"pragma" and found["name"] != b"once":  # it belongs to the statement that follows
                 continue
             kept[file][found.start() : found.end()] = directive
     main = bytes(kept.pop(unit.source.file))
     return DeviceCode(main, {names[file]: bytes(text) for file, text in kept.items()}, words)
+
+
+def _blank_comment(found: re.Match[bytes]) -> bytes:
+    string = found[1]
+    return string or _blank(found[0])
 
 
 def _blank(text: bytes) -> bytes:
@@ -90,20 +98,24 @@ def _reached(nodes: list[Node], texts: dict[str, bytes], words: set[str]) -> tup
     meanings: defaultdict[str, list[tuple[Node | None, bytes]]] = defaultdict(list)
     for text in texts.values():
         for found in DIRECTIVE.finditer(text):
-            if found[1] == b"define":
-                meanings[found[2].decode()].append((None, found[0]))
+            if found["keyword"] == b"define":
+                meanings[found["name"].decode()].append((None, found[0]))
     for node in nodes:
         text = texts[node.file]
         if _is_for_the_host(node, text):
             continue
         is_always_kept = node.kind in ("NAMESPACE", "USING_DIRECTIVE") or re.match(r"operator\b", node.name)
         constants = [child.name for child in node.children] if node.kind == "ENUM_DECL" else []
-        for name in [""] if is_always_kept else [node.name.partition("<")[0].lstrip("~"), *constants]:
+        plain_name = node.name.partition("<")[0].lstrip("~")
+        names = [ALWAYS] if is_always_kept else [plain_name, *constants]
+        for name in names:
             meanings[name].append((node, b" ".join(text[span] for span in _spans(node, text))))
-    needed, waiting = [], ["", *words]
+    needed = []
+    waiting = [ALWAYS, *words]
     while waiting:
         for meant, text in meanings.pop(waiting.pop(), []):
-            needed += [meant] if meant else []
+            if meant:
+                needed.append(meant)
             waiting += _words(text) - words
             words = words | _words(text)
     return needed, words
@@ -113,4 +125,7 @@ def _spans(node: Node, text: bytes) -> list[slice]:
     start, stop = node.span.start, node.span.stop
     if node.kind == "NAMESPACE":  # only its braces. In `namespace a::b {`, both have the same ones.
         return [slice(start, text.find(b"{", start) + 1), slice(stop - 1, stop)]
-    return [slice(start, stop if node.kind in FUNCTIONS and node.body else max(stop, text.find(b";", stop) + 1))]
+    if node.kind in FUNCTIONS and node.body:
+        return [slice(start, stop)]
+    after_semicolon = text.find(b";", stop) + 1
+    return [slice(start, max(stop, after_semicolon))]

@@ -1,291 +1,325 @@
-"""Translate an expression into the value or the place that it stands for."""
+"""Translate an expression into an item. `EXPRESSIONS`, at the end, has the handler for each kind of node."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from gpucourse.frontends.cpp import accesses, calls, places, pointers, statics
-from gpucourse.frontends.cpp.arithmetic import convert, kind_of, number, operate
-from gpucourse.frontends.cpp.c_types import VOID, CType
-from gpucourse.frontends.cpp.categories import CASTS, changes_a_place, is_lvalue, may_have_effects, unparenthesized
+from gpucourse.frontends.cpp import accesses, calls, lambdas, lvalues, pointers, statics
+from gpucourse.frontends.cpp.arithmetic import convert, number, operate, scalar_of
+from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.initializers import initialize, set_default
-from gpucourse.frontends.cpp.items import Callee, Either, InMemory, Item, Members, Pointer
-from gpucourse.frontends.cpp.places import as_number, as_pointer, choose, converted, load, store
+from gpucourse.frontends.cpp.items import ConditionalLvalue, FunctionValue, InMemory, Item, Pointer, StructInRegisters
+from gpucourse.frontends.cpp.lvalues import as_number, as_pointer, choose, converted, load, store
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 from gpucourse.frontends.cpp.translator import Translator
+from gpucourse.frontends.cpp.value_categories import (
+    CASTS,
+    is_lvalue,
+    may_have_effects,
+    modifies_an_lvalue,
+    unparenthesized,
+)
 from gpucourse.simt.ir.expressions import Constant, Expression
 from gpucourse.simt.ir.opcodes import Opcode
-from gpucourse.simt.ir.statements import Branch, If
 from gpucourse.simt.ir.types import BOOL, INT32
 from gpucourse.text.language import tr
 
 
-def test_of(t: Translator, node: Node) -> Expression:
-    return as_number(t, t.evaluate(node), BOOL)
+class Updated(NamedTuple):
+    old: Item
+    new: Item
 
 
-def discard(t: Translator, node: Node) -> None:
+def test_of(translator: Translator, node: Node) -> Expression:
+    return as_number(translator, translator.evaluate(node), BOOL)
+
+
+def discard(translator: Translator, node: Node) -> None:
     """Evaluate it for its effect, so that `i++` need not keep the old value."""
     if node.kind == "UNARY_OPERATOR" and node.operator in ("x++", "x--"):
-        _update(t, t.evaluate(node.operands[0]), node.type, node.operator[-1], number(1, INT32))
+        _update(translator, translator.evaluate(node.operands[0]), node.type, node.operator[-1], number(1, INT32))
     else:
-        t.evaluate(node)
+        translator.evaluate(node)
 
 
-def _known(t: Translator, node: Node) -> Item:
+def _folded(translator: Translator, node: Node) -> Item:
+    """The constant that clang makes of it."""
     if node.number is None or node.type.scalar is None:
-        raise t.not_run(f"`{t.unit.text_of(node)[:60]}`")
+        raise translator.unsupported(translator.quoted(node))
     return number(node.number, node.type.scalar)
 
 
-def _implicit(t: Translator, node: Node) -> Item:
+def _implicit_conversion(translator: Translator, node: Node) -> Item:
     """libclang does not say what kind of conversion this is, but its types do."""
     if not node.operands:
-        return _from_braces(t, node) if node.type.is_struct else _known(t, node)
+        return _from_braces(translator, node) if node.type.is_struct else _folded(translator, node)
     if len(node.operands) > 1:
-        if any(map(changes_a_place, node.walk())):
-            raise t.not_run(f"`{t.unit.text_of(node)[:60]}`")
-        return _known(t, node)
+        if any(map(modifies_an_lvalue, node.walk())):
+            raise translator.unsupported(translator.quoted(node))
+        return _folded(translator, node)
     (inner,) = node.operands
     if not node.type.is_like(inner.type):
-        return converted(t, t.evaluate(inner), node.type)
-    return t.evaluate(inner) if node.type.is_struct or is_lvalue(node) else _read(t, unparenthesized(inner))
+        return converted(translator, translator.evaluate(inner), node.type)
+    if node.type.is_struct or is_lvalue(node):
+        return translator.evaluate(inner)
+    return _read(translator, unparenthesized(inner))
 
 
-def _read(t: Translator, node: Node) -> Item:
+def _read(translator: Translator, node: Node) -> Item:
     """Only the value is wanted, so what has just been stored need not be loaded again."""
     if node.kind == "CONDITIONAL_OPERATOR":
-        return _conditional(t, node, is_read=True)
-    if changes_a_place(node) and is_lvalue(node):
-        return _assignment(t, node, is_read=True)
-    return t.evaluate(node)
+        return _conditional(translator, node, is_read=True)
+    if modifies_an_lvalue(node) and is_lvalue(node):
+        return _assignment(translator, node, is_read=True)
+    return translator.evaluate(node)
 
 
-def _before(t: Translator, value: Item, later: Node) -> Item:
-    """C++17 orders the operands of =, <<, >> and []."""
-    return places.pinned(t, value) if may_have_effects(later) else value
+def _sequenced_before(translator: Translator, value: Item, later: Node) -> Item:
+    """C++17 orders the operands of =, << and >>."""
+    return lvalues.pinned(translator, value) if may_have_effects(later) else value
 
 
-def _cast(t: Translator, node: Node) -> Item:
-    inner, kind = node.operands[-1], node.type
+def _cast(translator: Translator, node: Node) -> Item:
+    inner = node.operands[-1]
+    ctype = node.type
     if inner.kind == "INIT_LIST_EXPR":
-        return _from_braces(t, inner, kind)
-    item = t.evaluate(inner)
-    if kind.is_like(inner.type) and is_lvalue(node):  # a cast to a reference
+        return _from_braces(translator, inner, ctype)
+    item = translator.evaluate(inner)
+    if ctype.is_like(inner.type) and is_lvalue(node):  # a cast to a reference
         return item
-    if is_lvalue(node) or (kind.is_struct and not kind.is_like(inner.type)):
-        return InMemory(places.address(t, item), kind)
-    return converted(t, item, kind)
+    if is_lvalue(node) or (ctype.is_struct and not ctype.is_like(inner.type)):
+        return InMemory(lvalues.address(translator, item), ctype)
+    return converted(translator, item, ctype)
 
 
-def _from_braces(t: Translator, node: Node, kind: CType | None = None) -> Item:
-    kind = kind or node.type
-    place = places.temporary(t, node, kind)
+def _from_braces(translator: Translator, node: Node, ctype: CType | None = None) -> Item:
+    ctype = ctype or node.type
+    lvalue = lvalues.temporary(translator, node, ctype)
     if node.kind == "INIT_LIST_EXPR":
-        initialize(t, place, kind, node)
+        initialize(translator, lvalue, ctype, node)
     else:
-        set_default(t, place, kind, zero=True)
-    return place
+        set_default(translator, lvalue, ctype, zero=True)
+    return lvalue
 
 
-def _name(t: Translator, node: Node) -> Item:
+def _name(translator: Translator, node: Node) -> Item:
     declaration = node.referenced
     if declaration and declaration.kind == "ENUM_CONSTANT_DECL":
-        statics.require_sound(t, Node(declaration.cursor.semantic_parent))
+        statics.require_no_errors(translator, Node(declaration.cursor.semantic_parent))
     if declaration is None or declaration.kind in ("ENUM_CONSTANT_DECL", "TEMPLATE_NON_TYPE_PARAMETER"):
-        return t.evaluate(node.operands[-1]) if node.number is None and node.operands else _known(t, node)
+        if node.number is None and node.operands:
+            return translator.evaluate(node.operands[-1])
+        return _folded(translator, node)
     if declaration.kind in FUNCTIONS:
-        return Callee(declaration)
-    if declaration.key in t.frame.variables:
-        return t.frame.variables[declaration.key]
-    return statics.static(t, declaration) if declaration.is_static else _known(t, node)
+        return FunctionValue(declaration)
+    if declaration.key in translator.frame.variables:
+        return translator.frame.variables[declaration.key]
+    return statics.static(translator, declaration) if declaration.is_static else _folded(translator, node)
 
 
-def _member(t: Translator, node: Node) -> Item:
+def _member(translator: Translator, node: Node) -> Item:
     if node.referenced is None or node.referenced.kind != "FIELD_DECL":
-        for before in filter(may_have_effects, node.operands[:1]):
-            t.evaluate(before)
-        return _name(t, node)
+        if node.operands and may_have_effects(node.operands[0]):
+            translator.evaluate(node.operands[0])
+        return _name(translator, node)
     base = node.operands[0].bare if node.operands else None
     if base and base.kind == "DECL_REF_EXPR" and statics.is_index(base.referenced):
-        return statics.index(t, base.name, "xyz".index(node.name))
-    whole = calls.object_of(t, node)
-    found = _search(t, whole, node.name) if node.name.isidentifier() else whole  # else it is an anonymous member
+        return statics.index(translator, base.name, "xyz".index(node.name))
+    whole = calls.object_of(translator, node)
+    is_anonymous = not node.name.isidentifier()
+    found = whole if is_anonymous else _find_member(translator, whole, node.name)
     if found is None:
-        raise t.not_run(tr("classes that inherit data"))
+        raise translator.unsupported(tr("classes that inherit data"))
     return found
 
 
-def _search(t: Translator, whole: Item, name: str) -> Item:
+def _find_member(translator: Translator, whole: Item, name: str) -> Item:
     """A member may be inside an anonymous struct or union."""
-    assert isinstance(whole, Members | InMemory | Either)
-    t.require_plain(whole.type)
+    assert isinstance(whole, StructInRegisters | InMemory | ConditionalLvalue)
+    translator.require_plain(whole.type)
     for field in whole.type.fields:
         if field.name == name:
-            return places.member(t, whole, field)
-        if not field.name and (found := _search(t, places.member(t, whole, field), name)):
+            return lvalues.member(translator, whole, field)
+        if not field.name and (found := _find_member(translator, lvalues.member(translator, whole, field), name)):
             return found
     return None
 
 
-def _subscript(t: Translator, node: Node) -> Item:
-    base, index = node.operands if node.operands[0].type.scalar is None else reversed(node.operands)
-    pointer = as_pointer(t, _before(t, as_pointer(t, t.evaluate(base)), index))
-    return InMemory(pointers.moved(t, pointer, as_number(t, t.evaluate(index)), node.type.size), node.type)
+def _subscript(translator: Translator, node: Node) -> Item:
+    base, index = node.operands
+    if base.type.scalar is not None:  # C allows i[a]
+        base, index = index, base
+    pointer = as_pointer(translator, translator.evaluate(base))
+    if may_have_effects(index):  # C++17 evaluates the base first
+        pointer = pointers.materialized(translator, pointer)
+    count = as_number(translator, translator.evaluate(index))
+    return InMemory(pointers.advanced(translator, pointer, count, node.type.size), node.type)
 
 
-def _unary(t: Translator, node: Node) -> Item:
-    symbol, (inner,) = node.operator, node.operands
+def _unary(translator: Translator, node: Node) -> Item:
+    symbol = node.operator
+    (inner,) = node.operands
     if symbol in ("++", "--"):
-        return _assignment(t, node)
+        return _assignment(translator, node)
     if symbol == "*" and inner.bare.kind == "CXX_THIS_EXPR":
-        return t.frame.this
-    item = t.evaluate(inner)
-    if isinstance(item, Callee) or symbol == "extension":
+        return translator.frame.this
+    item = translator.evaluate(inner)
+    if isinstance(item, FunctionValue) or symbol == "extension":
         return item
     match symbol:
         case "*":
-            return InMemory(as_pointer(t, item), node.type)
+            return InMemory(as_pointer(translator, item), node.type)
         case "&":
-            return places.address(t, item)
+            return lvalues.address(translator, item)
         case "!":
-            return operate("~", t.line, as_number(t, item, BOOL))
+            return operate("~", translator.line, as_number(translator, item, BOOL))
         case "+":
-            return load(t, item)
+            return load(translator, item)
         case "-" | "~":
-            return operate("neg" if symbol == "-" else symbol, t.line, as_number(t, item))
-    return _update(t, item, inner.type, symbol[-1], number(1, INT32), keep_old=True)[0]
+            return operate("neg" if symbol == "-" else symbol, translator.line, as_number(translator, item))
+    return _update(translator, item, inner.type, symbol[-1], number(1, INT32), keep_old=True).old
 
 
-def _binary(t: Translator, node: Node) -> Item:
-    symbol, (left, right) = node.operator, node.operands
+def _binary(translator: Translator, node: Node) -> Item:
+    symbol = node.operator
+    left, right = node.operands
     if symbol in ("&&", "||"):
-        settled = number(symbol == "||", BOOL)
-        sides = [lambda: test_of(t, right), lambda: settled]
-        return choose(t, test_of(t, left), *(sides if symbol == "&&" else reversed(sides)))
+        return _short_circuit(translator, symbol, left, right)
     if symbol == ",":
-        t.evaluate(left)
-        return t.evaluate(right)
+        translator.evaluate(left)
+        return translator.evaluate(right)
     if symbol == "=":
-        return _assignment(t, node)
-    first = load(t, t.evaluate(left))
+        return _assignment(translator, node)
+    first = load(translator, translator.evaluate(left))
     if symbol in ("<<", ">>"):
-        first = _before(t, first, right)
-    return _combine(
-        t,
-        symbol,
-        first,
-        load(t, t.evaluate(right)),
-        left.type if left.type.is_pointer or left.type.is_array else right.type,
-    )
+        first = _sequenced_before(translator, first, right)
+    second = load(translator, translator.evaluate(right))
+    pointer_type = left.type if left.type.is_pointer or left.type.is_array else right.type
+    return _combine(translator, symbol, first, second, pointer_type)
 
 
-def _combine(t: Translator, symbol: str, left: Item, right: Item, kind: CType) -> Item:
-    """`kind` is the type of the pointer, if there is one."""
+def _short_circuit(translator: Translator, symbol: str, left: Node, right: Node) -> Expression:
+    test = test_of(translator, left)
+    if symbol == "&&":
+        return choose(translator, test, yes=lambda: test_of(translator, right), no=lambda: number(False, BOOL))
+    return choose(translator, test, yes=lambda: number(True, BOOL), no=lambda: test_of(translator, right))
+
+
+def _combine(translator: Translator, symbol: str, left: Item, right: Item, ctype: CType) -> Item:
+    """`ctype` is the type of the pointer, if there is one."""
     if isinstance(left, Pointer) and isinstance(right, Pointer) and symbol == "-":
-        return operate("/", t.line, operate("-", t.line, left.offset, right.offset), number(kind.element.size))
+        distance = operate("-", translator.line, left.offset, right.offset)
+        return operate("/", translator.line, distance, number(ctype.element.size))
     if symbol in ("+", "-") and (isinstance(left, Pointer) or isinstance(right, Pointer)):
         pointer, count = (left, right) if isinstance(left, Pointer) else (right, left)
-        return pointers.moved(t, as_pointer(t, pointer), as_number(t, count), kind.element.size, symbol)
-    return operate(symbol, t.line, as_number(t, left), as_number(t, right))
+        start = as_pointer(translator, pointer)
+        return pointers.advanced(translator, start, as_number(translator, count), ctype.element.size, symbol)
+    return operate(symbol, translator.line, as_number(translator, left), as_number(translator, right))
 
 
-def _assignment(t: Translator, node: Node, is_read: bool = False) -> Item:
+def _assignment(translator: Translator, node: Node, is_read: bool = False) -> Item:
     """`=`, `+=` and its kin, and `++` or `--` before their operand."""
     left, *right = node.operands
-    value = _before(t, load(t, t.evaluate(right[0])), left) if right else number(1, INT32)
-    place = t.evaluate(left)
+    value: Item = number(1, INT32)
+    if right:
+        value = _sequenced_before(translator, load(translator, translator.evaluate(right[0])), left)
+    lvalue = translator.evaluate(left)
     if node.operator != "=":
         symbol = node.operator[:-1]
-        new = _update(t, place, left.type, symbol, as_number(t, value))[1]
-        return new if is_read else place
-    if isinstance(place, InMemory):
-        value = places.pinned(t, value)
-    store(t, place, value)
-    return value if is_read and isinstance(place, InMemory) else place
+        new = _update(translator, lvalue, left.type, symbol, as_number(translator, value)).new
+        return new if is_read else lvalue
+    if isinstance(lvalue, InMemory):
+        value = lvalues.pinned(translator, value)
+    store(translator, lvalue, value)
+    return value if is_read and isinstance(lvalue, InMemory) else lvalue
 
 
 def _update(
-    t: Translator, place: Item, kind: CType, symbol: str, amount: Expression, keep_old: bool = False
-) -> tuple[Item, Item]:
-    """The old value and the new. The arithmetic is in the wider type, and an element's address is worked out once."""
+    translator: Translator, lvalue: Item, ctype: CType, symbol: str, amount: Expression, keep_old: bool = False
+) -> Updated:
+    """Read, modify and write. The arithmetic is in the wider type, and an element's address is worked out once."""
     address = None
-    if isinstance(place, InMemory) and kind.scalar:
-        address = t.hold(accesses.address_of(t, place.pointer, kind.size))
-        old: Item = t.hold(accesses.access(t, Opcode.LOAD, place.pointer, kind.scalar, address=address))
+    if isinstance(lvalue, InMemory) and ctype.scalar:
+        address = translator.materialize(accesses.address_of(translator, lvalue.pointer, ctype.size))
+        reading = accesses.access(translator, Opcode.LOAD, lvalue.pointer, ctype.scalar, address=address)
+        old: Item = translator.materialize(reading)
     else:
-        old = places.pinned(t, load(t, place)) if keep_old else load(t, place)
-    if kind.scalar is None:
-        store(t, place, _combine(t, symbol, old, amount, kind))
-        return old, place
-    own = INT32 if kind.size < 4 and kind.scalar.dtype.kind in "iub" else kind.scalar
+        old = lvalues.pinned(translator, load(translator, lvalue)) if keep_old else load(translator, lvalue)
+    if ctype.scalar is None:
+        store(translator, lvalue, _combine(translator, symbol, old, amount, ctype))
+        return Updated(old, lvalue)
+    promoted = INT32 if ctype.size < INT32.dtype.itemsize and ctype.scalar.dtype.kind in "iub" else ctype.scalar
     is_step = isinstance(amount, Constant) and amount.type == INT32  # as in x++, where clang has converted nothing
-    working = own if symbol in ("<<", ">>") or is_step else kind_of(amount)
-    new = convert(operate(symbol, t.line, as_number(t, old, working), amount), kind.scalar, t.line)
-    if not isinstance(place, InMemory):
-        store(t, place, new)
-        return old, place
-    t.emit(accesses.access(t, Opcode.STORE, place.pointer, kind.scalar, [new := t.hold(new)], address))
-    return old, new
+    working = promoted if symbol in ("<<", ">>") or is_step else scalar_of(amount)
+    result = operate(symbol, translator.line, as_number(translator, old, working), amount)
+    new = convert(result, ctype.scalar, translator.line)
+    if not isinstance(lvalue, InMemory):
+        store(translator, lvalue, new)
+        return Updated(old, lvalue)
+    new = translator.materialize(new)
+    translator.emit(accesses.access(translator, Opcode.STORE, lvalue.pointer, ctype.scalar, [new], address))
+    return Updated(old, new)
 
 
-def _either(t: Translator, test: Expression, node: Node) -> Either:
-    test, sides, arms = t.hold(test), [], []
+def _conditional_lvalue(translator: Translator, test: Expression, node: Node) -> ConditionalLvalue:
+    test = translator.materialize(test)
+    sides, arms = [], []
     for side in node.operands[1:]:
-        with t.aside() as statements:
-            sides.append(places.pinned(t, t.evaluate(side)))
+        with translator.collecting() as statements:
+            sides.append(lvalues.pinned(translator, translator.evaluate(side)))
         arms.append(statements)
     if any(arms):
-        t.emit(If(Branch(test, t.line, "if", counted=False), arms[0], arms[1]))
-    return Either(test, sides[0], sides[1], node.type, ("the value of", node.cursor.hash))
+        translator.emit_if(test, *arms)
+    return ConditionalLvalue(test, sides[0], sides[1], node.type, ("the value of", node.cursor.hash))
 
 
-def _conditional(t: Translator, node: Node, is_read: bool = False) -> Item:
-    test, kind, (yes, no) = test_of(t, node.operands[0]), node.type, node.operands[1:]
+def _conditional(translator: Translator, node: Node, is_read: bool = False) -> Item:
+    condition, yes, no = node.operands
+    test = test_of(translator, condition)
+    ctype = node.type
     if isinstance(test, Constant):
-        return t.evaluate(yes if test.value else no)
-    if not is_read and not kind.is_array and is_lvalue(node):
-        return _either(t, test, node)
-    if kind.scalar:
+        return translator.evaluate(yes if test.value else no)
+    if not is_read and not ctype.is_array and is_lvalue(node):
+        return _conditional_lvalue(translator, test, node)
+    if ctype.scalar:
         return choose(
-            t,
+            translator,
             test,
-            lambda: as_number(t, _read(t, unparenthesized(yes)), kind.scalar),
-            lambda: as_number(t, _read(t, unparenthesized(no)), kind.scalar),
+            lambda: as_number(translator, _read(translator, unparenthesized(yes)), ctype.scalar),
+            lambda: as_number(translator, _read(translator, unparenthesized(no)), ctype.scalar),
         )
-    result, arms = None, []
-    if kind.kind != VOID:
-        # Either of two arrays is as good as a pointer to it.
-        result = (
-            places.pointer_variable(t, ("the value of", node.cursor.hash), "a temporary")
-            if kind.is_array
-            else places.temporary(t, node, kind)
-        )
+    result: Item = None
+    arms = []
+    if ctype.is_array:  # either of two arrays is as good as a pointer to it
+        result = lvalues.pointer_variable(translator, ("the value of", node.cursor.hash), "a temporary")
+    elif not ctype.is_void:
+        result = lvalues.temporary(translator, node, ctype)
     for side in (yes, no):
-        with t.aside() as statements:
-            item = t.evaluate(side)
+        with translator.collecting() as statements:
+            item = translator.evaluate(side)
             if result:
-                store(t, result, item)
+                store(translator, result, item)
         arms.append(statements)
-    t.emit(If(Branch(test, t.line, "if", counted=False), arms[0], arms[1]))
-    return InMemory(as_pointer(t, result), kind) if kind.is_array else result
+    translator.emit_if(test, *arms)
+    return InMemory(as_pointer(translator, result), ctype) if ctype.is_array else result
 
 
 EXPRESSIONS: dict[str, Callable[[Translator, Node], Item]] = {
-    **dict.fromkeys(["INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_BOOL_LITERAL_EXPR"], _known),
-    **dict.fromkeys(["CXX_UNARY_EXPR", "SIZE_OF_PACK_EXPR"], _known),
-    **dict.fromkeys(["CXX_NULL_PTR_LITERAL_EXPR", "GNU_NULL_EXPR"], lambda t, node: pointers.NULL_POINTER),
+    **dict.fromkeys(["INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_BOOL_LITERAL_EXPR"], _folded),
+    **dict.fromkeys(["CXX_UNARY_EXPR", "SIZE_OF_PACK_EXPR"], _folded),
+    **dict.fromkeys(["CXX_NULL_PTR_LITERAL_EXPR", "GNU_NULL_EXPR"], lambda translator, node: pointers.NULL_POINTER),
     **dict.fromkeys([*CASTS, "COMPOUND_LITERAL_EXPR"], _cast),
-    "STRING_LITERAL": lambda t, node: node.string,
-    "PAREN_EXPR": lambda t, node: t.evaluate(node.operands[0]),
-    "UNEXPOSED_EXPR": _implicit,
+    "STRING_LITERAL": lambda translator, node: node.string,
+    "PAREN_EXPR": lambda translator, node: translator.evaluate(node.operands[0]),
+    "UNEXPOSED_EXPR": _implicit_conversion,
     "INIT_LIST_EXPR": _from_braces,
     "DECL_REF_EXPR": _name,
     "MEMBER_REF_EXPR": _member,
-    "CXX_THIS_EXPR": lambda t, node: places.address(t, t.frame.this),
+    "CXX_THIS_EXPR": lambda translator, node: lvalues.address(translator, translator.frame.this),
     "ARRAY_SUBSCRIPT_EXPR": _subscript,
     "UNARY_OPERATOR": _unary,
     "BINARY_OPERATOR": _binary,
     "COMPOUND_ASSIGNMENT_OPERATOR": _assignment,
     "CONDITIONAL_OPERATOR": _conditional,
     "CALL_EXPR": calls.call,
-    "LAMBDA_EXPR": calls.closure,
+    "LAMBDA_EXPR": lambdas.closure,
 }

@@ -1,8 +1,8 @@
-"""What an expression stands for while it is translated: a value, or a place that holds one.
+"""What an expression stands for while it is translated: an rvalue, or an lvalue that says where a value is.
 
-A value is a tree of plain arithmetic on variables, so it can be evaluated later, or twice. Whatever has an effect, a
+An rvalue is a tree of plain arithmetic on variables, so it can be evaluated later, or twice. Whatever has an effect, a
 load included, is written out as a statement at once. Every function is inlined, so a reference, and `this`, are simply
-the place that they were bound to.
+the lvalue that they were bound to. "Item" is Wirth's name for such a description.
 """
 
 from collections.abc import Hashable
@@ -50,7 +50,7 @@ class InMemory:
 
 
 @dataclass(frozen=True)
-class Members:
+class StructInRegisters:
     """A struct whose address nobody needs, so that each of its members can be a variable of its own."""
 
     items: dict[str, "Item"]
@@ -59,8 +59,8 @@ class Members:
 
 
 @dataclass(frozen=True)
-class Either:
-    """The place `test ? yes : no`."""
+class ConditionalLvalue:
+    """The lvalue `test ? yes : no`."""
 
     test: Expression
     yes: "Item"
@@ -70,7 +70,7 @@ class Either:
 
 
 @dataclass(frozen=True)
-class Callee:
+class FunctionValue:
     """A function as a value. A lambda has the variables that it `captured`."""
 
     function: Node | None
@@ -78,4 +78,15 @@ class Callee:
 
 
 # Bytes are a string literal, and None is void.
-Item = Expression | Pointer | InRegister | PointerInRegisters | InMemory | Members | Either | Callee | bytes | None
+Item = (
+    Expression
+    | Pointer
+    | InRegister
+    | PointerInRegisters
+    | InMemory
+    | StructInRegisters
+    | ConditionalLvalue
+    | FunctionValue
+    | bytes
+    | None
+)

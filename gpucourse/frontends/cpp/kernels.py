@@ -12,10 +12,10 @@ from gpucourse import hardware
 from gpucourse.frontends.cpp import parameters
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.nvrtc import compile_cpp
-from gpucourse.frontends.cpp.parsing import Source, Unit
+from gpucourse.frontends.cpp.parsing import CppSource, TranslationUnit
+from gpucourse.frontends.cpp.passes import Translation, parameter_names, translate
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
-from gpucourse.frontends.cpp.translation import Translation, parameter_names, translate
 from gpucourse.hardware.capabilities import Capability
 from gpucourse.simt.arguments import Arguments
 from gpucourse.simt.ir.allocations import Placement
@@ -31,13 +31,14 @@ MAX_BYTES = 500_000
 
 
 @lru_cache(maxsize=16)
-def parsed(source: Source, architecture: int, chosen: str = "") -> Unit:
-    return Unit(source, architecture, chosen)
+def parsed(source: CppSource, architecture: int, chosen: str = "") -> TranslationUnit:
+    return TranslationUnit(source, architecture, chosen)
 
 
 def architecture_of(capability: Capability) -> int:
     """The value of __CUDA_ARCH__."""
-    return 100 * capability[0] + 10 * capability[1]
+    major, minor = capability
+    return 100 * major + 10 * minor
 
 
 def require_short(size: int) -> None:
@@ -45,7 +46,7 @@ def require_short(size: int) -> None:
         raise CppRefusal.SOURCE_TOO_LONG(size=size, limit=MAX_BYTES)
 
 
-def kernels_in(source: Source) -> dict[str, Node]:
+def kernels_in(source: CppSource) -> dict[str, Node]:
     require_short(len(source.text.encode(errors="replace")))
     unit = parsed(source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))
     unit.require_a_kernel()
@@ -59,11 +60,13 @@ def parameters_of(kernel: Node) -> dict[str, CType]:
 class CppKernel:
     options: Mapping[str, Any] = MappingProxyType({"debug": True})  # an assert is on unless NDEBUG is defined
 
-    def __init__(self, source: Source, name: str | None, symbols: Mapping[str, Any]) -> None:
+    def __init__(self, source: CppSource, name: str | None, symbols: Mapping[str, Any]) -> None:
         names = list(kernels_in(source))
         if name is None and len(names) > 1:
             raise CppRefusal.WHICH_KERNEL(names=commas(names), first=names[0])
-        self.source, self.name, self.symbols = source, " ".join(str(name or names[0]).split()), dict(symbols)
+        self.source = source
+        self.name = " ".join(str(name or names[0]).split())
+        self.symbols = dict(symbols)
         self.__name__ = self.name.partition("<")[0].strip()
         if self.__name__ not in names or not re.fullmatch(r"[\w:]+ ?(<[^;{}#]*>)?", self.name):
             raise CppRefusal.NO_SUCH_KERNEL(name=self.name, names=commas(names))
@@ -71,12 +74,12 @@ class CppKernel:
         for key, value in self.symbols.items():
             if key not in variables:
                 raise CppRefusal.UNKNOWN_SYMBOL(name=key)
-            kind = variables[key].type
-            if not isinstance(value, np.ndarray) and kind.component:
-                value = np.array(value, kind.component.dtype)
-            self.symbols[key] = parameters.array_for(key, kind, value)
-            if value.nbytes > kind.size:
-                raise CppRefusal.SYMBOL_SIZE(name=key, size=kind.size, given=value.nbytes)
+            ctype = variables[key].type
+            if not isinstance(value, np.ndarray) and ctype.component:
+                value = np.array(value, ctype.component.dtype)
+            self.symbols[key] = parameters.array_for(key, ctype, value)
+            if value.nbytes > ctype.size:
+                raise CppRefusal.SYMBOL_SIZE(name=key, size=ctype.size, given=value.nbytes)
         self._translations: dict[object, Translation] = {}
 
     def __repr__(self) -> str:
@@ -88,7 +91,7 @@ class CppKernel:
         binary = compile_cpp(self.unit(capability), self.name, capability, max_registers=max_registers)
         return Compiled(binary.ptx, binary.log, binary.version)
 
-    def unit(self, capability: Capability) -> Unit:
+    def unit(self, capability: Capability) -> TranslationUnit:
         plain = parsed(self.source, architecture_of(capability))
         overloads = [
             node
@@ -117,10 +120,10 @@ class CppKernel:
         names = dict.fromkeys(inclusion.include.name for inclusion in unit.inclusions)
         return tuple((name, unit.bytes_of(name)) for name in names if unit.header_name(name))
 
-    def require_sound(self) -> None:
+    def require_no_errors(self) -> None:
         """As far as can be told without a template's arguments."""
         unit = parsed(self.source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))
-        unit.require_sound(unit.kernels[self.__name__])
+        unit.require_no_errors(unit.kernels[self.__name__])
 
     @property
     def parameter_names(self) -> list[str]:

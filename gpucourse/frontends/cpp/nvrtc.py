@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpucourse.frontends.cpp import prelude
 from gpucourse.frontends.cpp.device_code import device_code
-from gpucourse.frontends.cpp.parsing import Unit
+from gpucourse.frontends.cpp.parsing import TranslationUnit
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.hardware.capabilities import Capability
 from gpucourse.simt.refusals import Refusal
@@ -16,6 +16,8 @@ from gpucourse.text.extras import INSTALL_COMPILER
 from gpucourse.text.language import tr
 
 PREAMBLE = "gpucourse.h"
+FIRST_WITH_A_CACHE = (12, 9)
+MAX_COMPLAINT_LENGTH = 1500
 # The engine asks for no #include, so a kernel gets each of these if it uses a word that fits.
 ON_DEMAND = {
     r"_*half2?|__\w+2half\w*": "#include <cuda_fp16.h>",
@@ -47,7 +49,11 @@ def nvidia(module: str) -> Any:
 
 
 def compile_cpp(
-    unit: Unit, name: str, capability: Capability, variables: Sequence[str] = (), max_registers: int | None = None
+    unit: TranslationUnit,
+    name: str,
+    capability: Capability,
+    variables: Sequence[str] = (),
+    max_registers: int | None = None,
 ) -> Binary:
     nvrtc, finder = nvidia("bindings.nvrtc"), nvidia("pathfinder")
     code = device_code(unit, [name, *variables])
@@ -56,10 +62,13 @@ def compile_cpp(
     options = [f"-arch=sm_{capability[0]}{capability[1]}", "-std=c++17", "-default-device", "-w", "-Xptxas=-v"]
     options += [f"--pre-include={PREAMBLE}", *(f"-I{folder}" for folder in folders)]
     options += [f"-D{define}" for define in unit.source.defines]
-    options += [f"-maxrregcount={max_registers}"] * (max_registers is not None)
+    if max_registers is not None:
+        options.append(f"-maxrregcount={max_registers}")
     version = nvrtc.nvrtcVersion()[1:]
-    options += ["--no-cache"] * (version >= (12, 9))  # a result from the cache comes without the assembler's log
-    file, names = Path(unit.source.file).name.encode(), [own.encode() for own in headers]
+    if version >= FIRST_WITH_A_CACHE:  # a result from the cache comes without the assembler's log
+        options.append("--no-cache")
+    file = Path(unit.source.file).name.encode()
+    names = [own.encode() for own in headers]
     _, program = nvrtc.nvrtcCreateProgram(code.text, file, len(headers), list(headers.values()), names)
 
     def fetch(part: str) -> bytes:
@@ -78,7 +87,7 @@ def compile_cpp(
         if failure and (missing := re.search(r'cannot open source file "(crt/.+)"', text("ProgramLog"))):
             raise CppRefusal.NO_TOOLKIT_HEADER(header=missing[1], major=version[0])
         if failure:
-            raise Refusal.COMPILER_REFUSED(name=name, message=text("ProgramLog")[:1500] or failure.name)
+            raise Refusal.COMPILER_REFUSED(name=name, message=text("ProgramLog")[:MAX_COMPLAINT_LENGTH] or failure.name)
         lowered = {own: nvrtc.nvrtcGetLoweredName(program, address)[1] for own, address in addresses.items()}
         return Binary(fetch("CUBIN"), text("PTX"), text("ProgramLog"), "{}.{}".format(*version), lowered)
     finally:
@@ -88,5 +97,8 @@ def compile_cpp(
 def _preamble(words: set[str]) -> str:
     """The constants, such as FLT_MAX, and HIP's spellings are the prelude's own."""
     wanted = [text for pattern, text in ON_DEMAND.items() if any(re.fullmatch(pattern, word) for word in words)]
-    macros = re.finditer(r"^#define (?!__|assert)(\w+).*", prelude.header("core") + prelude.header("vendors"), re.M)
-    return "\n".join([prelude.header("nvrtc"), *wanted, *(f"#ifndef {m[1]}\n{m[0]}\n#endif" for m in macros), ""])
+    macros = re.finditer(
+        r"^#define (?!__|assert)(?P<name>\w+).*", prelude.header("core") + prelude.header("vendors"), re.M
+    )
+    guarded = [f"#ifndef {macro['name']}\n{macro.group()}\n#endif" for macro in macros]
+    return "\n".join([prelude.header("nvrtc"), *wanted, *guarded, ""])

@@ -45,7 +45,7 @@ FEATURES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class CppSource:
     """`first_line` is 2 in a cell, which begins with %%cpp. `defines` are macros, as after nvcc's -D.
 
     `headers` are files that it includes, by name and text, for where they cannot be read from the disk.
@@ -62,12 +62,13 @@ class Source:
         return "\n" * (self.first_line - 1) + self.text
 
 
-class Unit:
+class TranslationUnit:
     """One parse. `chosen` is a kernel's name with its template arguments, which makes clang instantiate it."""
 
-    def __init__(self, source: Source, architecture: int, chosen: str = "") -> None:
-        self.source, self._chosen = source, chosen
-        self._sound: set[int] = set()  # the functions that have been checked
+    def __init__(self, source: CppSource, architecture: int, chosen: str = "") -> None:
+        self.source = source
+        self._chosen = chosen
+        self._checked: set[int] = set()  # the keys of functions
         text = source.numbered + (f"\n\nvoid {CHOOSER}() {{ auto kernel = &{chosen}; }}\n" if chosen else "")
         self._texts = {source.file: text.encode(errors="replace"), prelude.NAME: prelude.text().encode()}
         self._texts.update(source.headers)
@@ -89,6 +90,10 @@ class Unit:
 
     def text_of(self, node: Node) -> str:
         return self.bytes_of(node.file)[node.span.start : node.span.stop].decode(errors="replace") if node.file else ""
+
+    def code_between(self, file: str, start: int, stop: int) -> bytes:
+        """Without its comments."""
+        return re.sub(rb"/\*.*?\*/|//[^\n]*", b"", self.bytes_of(file)[start:stop], flags=re.DOTALL)
 
     def lines_of(self, file: str) -> list[str]:
         return [line.decode(errors="replace").rstrip().expandtabs(4) for line in self.bytes_of(file).splitlines()]
@@ -113,82 +118,92 @@ class Unit:
 
     def kernel(self, name: str) -> Node:
         if not self._chosen:
-            self.require_sound(self.kernels[name])
+            self.require_no_errors(self.kernels[name])
             return self.kernels[name]
         name = name.partition("<")[0].strip()
         chooser = next((node for _, node in self.declarations if node.name == CHOOSER), None)
-        for node in chooser.walk() if chooser else ():
+        nodes = chooser.walk() if chooser else ()
+        for node in nodes:
             if node.kind == "DECL_REF_EXPR" and node.referenced and node.referenced.kind == "FUNCTION_DECL":
-                self.require_sound(node.referenced)
+                self.require_no_errors(node.referenced)
                 return node.referenced
-        self.require_sound(self.kernels[name])
+        self.require_no_errors(self.kernels[name])
         if chooser is None:  # an unclosed brace has swallowed it
             raise self.refusal(self.errors[0])
         reasons = [error.spelling for error in self.errors if _is_in(error.location, chooser)]
-        raise CppRefusal.NEEDS_TEMPLATE_ARGUMENTS(
-            name=name, given=self._chosen, message="".join(tr("clang says: {reason}.", reason=r) for r in reasons[:1])
-        )
+        message = tr("clang says: {reason}.", reason=reasons[0]) if reasons else ""
+        raise CppRefusal.NEEDS_TEMPLATE_ARGUMENTS(name=name, given=self._chosen, message=message)
 
     @cached_property
     def errors(self) -> list[Any]:
         return [
-            d for d in self._unit.diagnostics if d.severity >= d.Error and not d.spelling.endswith("file not found")
+            diagnostic
+            for diagnostic in self._unit.diagnostics
+            if diagnostic.severity >= diagnostic.Error and not diagnostic.spelling.endswith("file not found")
         ]
 
     @cached_property
     def missing_headers(self) -> list[str]:
-        names = [d.spelling.split("'")[1] for d in self._unit.diagnostics if d.spelling.endswith("file not found")]
+        names = [
+            diagnostic.spelling.split("'")[1]
+            for diagnostic in self._unit.diagnostics
+            if diagnostic.spelling.endswith("file not found")
+        ]
         return [name for name in dict.fromkeys(names) if not prelude.STANDS_FOR.fullmatch(name)]
 
-    def require_sound(self, function: Node) -> None:
+    def require_no_errors(self, function: Node) -> None:
         """clang drops a statement in silence if it uses a faulty declaration, so those count too."""
-        if not self.errors or function.key in self._sound:
+        if not self.errors or function.key in self._checked:
             return
         names = set(re.findall(r"\w+", self.text_of(function)))
-        for error, spoils in zip(self.errors, self._spoiled, strict=True):
+        for error, invalid in zip(self.errors, self._invalidated, strict=True):
             if _is_in(error.location, function):
                 raise self.refusal(error, function.name)
             if error.location.file and error.location.file.name == prelude.NAME:
-                requests = [n for n in error.children if "requested here" in n.spelling or "while" in n.spelling]
+                requests = [
+                    note for note in error.children if "requested here" in note.spelling or "while" in note.spelling
+                ]
                 if request := next((note for note in requests if _is_in(note.location, function)), None):
                     raise self.refusal(error, function.name, request.location)
-            elif spoils is None or spoils & names:
+            elif invalid is None or invalid & names:
                 raise self.refusal(error)
-        self._sound.add(function.key)
+        self._checked.add(function.key)
 
     @cached_property
-    def _spoiled(self) -> list[set[str] | None]:
+    def _invalidated(self) -> list[set[str] | None]:
         """For each error, the names that it makes unfit to use. None means all of them."""
-        return [self._names_spoiled_by(error) for error in self.errors]
+        return [self._names_invalidated_by(error) for error in self.errors]
 
-    def _names_spoiled_by(self, error: Any) -> set[str] | None:
-        place = error.location
-        holder = next((node for _, node in reversed(self.declarations) if _is_in(place, node)), None)
+    def _names_invalidated_by(self, error: Any) -> set[str] | None:
+        location = error.location
+        holder = next((node for _, node in reversed(self.declarations) if _is_in(location, node)), None)
         if holder is None:
             return None if error.category_name != "Semantic Issue" and not self.missing_headers else set()
         if holder.kind in FUNCTIONS:  # a fault in its body is found if it is called
-            return set() if holder.body and _is_in(place, holder.body) else {holder.name}
+            return set() if holder.body and _is_in(location, holder.body) else {holder.name}
         return {holder.name, holder.cursor.semantic_parent.spelling}
 
     def require_a_kernel(self) -> None:
         if self.kernels:
             return
         hosts = [
-            n for _, n in self.declarations if n.kind in FUNCTIONS and not (n.has("CUDAGLOBAL") or n.has("CUDADEVICE"))
+            node
+            for _, node in self.declarations
+            if node.kind in FUNCTIONS and not (node.has("CUDAGLOBAL") or node.has("CUDADEVICE"))
         ]
         bodies = [host.body for host in hosts if host.body]
         errors = [error for error in self.errors if not any(_is_in(error.location, body) for body in bodies)]
         raise self.refusal(errors[0]) if errors else CppRefusal.NO_KERNEL()
 
-    def refusal(self, error: Any, function: str = "", place: Any = None) -> KernelError:
-        place = place or error.location
-        if place.file is None:
+    def refusal(self, error: Any, function: str = "", location: Any = None) -> KernelError:
+        location = location or error.location
+        if location.file is None:
             return CppRefusal.CLANG(message=error.spelling)
-        lines = self.bytes_of(place.file.name).splitlines()
-        raw = lines[min(place.line, len(lines)) - 1]
-        text, before = (part.decode(errors="replace").expandtabs(4) for part in (raw, raw[: place.column - 1]))
-        header = self.header_name(place.file.name) if function else ""
-        line = Line(function or Path(place.file.name).name, place.line, text, header)
+        lines = self.bytes_of(location.file.name).splitlines()
+        raw = lines[min(location.line, len(lines)) - 1]
+        text, before = (part.decode(errors="replace").expandtabs(4) for part in (raw, raw[: location.column - 1]))
+        header = self.header_name(location.file.name) if function else ""
+        line = Line(function or Path(location.file.name).name, location.line, text, header)
         if feature := next((name for pattern, name in FEATURES.items() if re.search(pattern, text)), None):
             return CppRefusal.NOT_RUN(line, feature=tr(feature))
         indent = len(text) - len(text.lstrip())
@@ -209,5 +224,9 @@ def _declarations(parent: Node, scope: str) -> Iterator[tuple[str, Node]]:
             yield from _declarations(node, f"{scope}{node.name}::" if is_named else scope)
 
 
-def _is_in(place: Any, node: Node) -> bool:
-    return node.span.start <= place.offset <= node.span.stop and place.file is not None and place.file.name == node.file
+def _is_in(location: Any, node: Node) -> bool:
+    return (
+        node.span.start <= location.offset <= node.span.stop
+        and location.file is not None
+        and location.file.name == node.file
+    )

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib.resources import files
+from itertools import permutations
 
 NAME = "/gpucourse/prelude.h"
 HEADERS = ("core", "vectors", "atomics", "warps", "halves", "standard", "groups", "wmma", "vendors")
@@ -28,6 +29,13 @@ MATH = {
     "T {}(T, T*)": "modf",
     "T {}(T, int*)": "frexp",
 }
+# As in <cmath>, integers and mixed arguments are taken as doubles.
+PROMOTING = {
+    "T {}(T)": "template <class A> __device__ double NAME(A a) { return NAME((double)a); }",
+    "T {}(T, T)": "template <class A, class B> __device__ double NAME(A a, B b) { return NAME((double)a, (double)b); }",
+}
+ROUNDING_MODES = ("rn", "rz", "ru", "rd")
+ROUNDED_OPERAND_COUNTS = {"add": 2, "sub": 2, "mul": 2, "div": 2, "rcp": 1, "sqrt": 1, "rsqrt": 1}
 NUMBERS = {
     "float": "float",
     "double": "double",
@@ -42,30 +50,35 @@ def _math() -> list[str]:
     lines = []
     for signature, names in MATH.items():
         for name in names.split():
-            for kind, suffix in [("float", "f"), ("float", ""), ("double", "")]:
-                lines.append(f"__device__ {signature.replace('T', kind).format(name + suffix)};")
-            # As in <cmath>, integers and mixed arguments are taken as doubles.
-            if signature in ("T {}(T)", "T {}(T, T)"):
-                kinds = "AB"[: signature.count("T") - 1]
-                heads, parameters = (
-                    ", ".join(form.format(k, k.lower()) for k in kinds) for form in ("class {}", "{} {}")
-                )
-                arguments = ", ".join(f"(double){k.lower()}" for k in kinds)
-                lines.append(
-                    f"template <{heads}> __device__ double {name}({parameters}) {{ return {name}({arguments}); }}"
-                )
-            lines.append(f"namespace std {{ using ::{name}; using ::{name}f; }}")
-    for mode in ("rn", "rz", "ru", "rd"):
-        for letter, kind in [("f", "float"), ("d", "double")]:
-            for name, count in {"add": 2, "sub": 2, "mul": 2, "div": 2, "rcp": 1, "sqrt": 1, "rsqrt": 1}.items():
-                lines.append(f"__device__ {kind} __{letter}{name}_{mode}({', '.join([kind] * count)});")
-        lines.append(
-            f"__device__ float __fmaf_{mode}(float, float, float); __device__ double __fma_{mode}(double, double, double);"
-        )
-        pairs = [
-            (one, other) for one in NUMBERS for other in NUMBERS if {one, other} & {"float", "double"} and one != other
-        ]
-        lines += [f"__device__ {NUMBERS[other]} __{one}2{other}_{mode}({NUMBERS[one]});" for one, other in pairs]
+            lines += _overloads(name, signature)
+    for mode in ROUNDING_MODES:
+        lines += _with_rounding(mode)
+    return lines
+
+
+def _overloads(name: str, signature: str) -> list[str]:
+    lines = [
+        f"__device__ {signature.replace('T', kind).format(name + suffix)};"
+        for kind, suffix in [("float", "f"), ("float", ""), ("double", "")]
+    ]
+    if signature in PROMOTING:
+        lines.append(PROMOTING[signature].replace("NAME", name))
+    lines.append(f"namespace std {{ using ::{name}; using ::{name}f; }}")
+    return lines
+
+
+def _with_rounding(mode: str) -> list[str]:
+    """Such as __fadd_rn and __float2int_rz."""
+    lines = []
+    for letter, kind in [("f", "float"), ("d", "double")]:
+        for name, count in ROUNDED_OPERAND_COUNTS.items():
+            lines.append(f"__device__ {kind} __{letter}{name}_{mode}({', '.join([kind] * count)});")
+    lines.append(
+        f"__device__ float __fmaf_{mode}(float, float, float); __device__ double __fma_{mode}(double, double, double);"
+    )
+    for source, target in permutations(NUMBERS, 2):
+        if {source, target} & {"float", "double"}:
+            lines.append(f"__device__ {NUMBERS[target]} __{source}2{target}_{mode}({NUMBERS[source]});")
     return lines
 
 

@@ -1,11 +1,11 @@
-"""Translate declarations, `if`, `switch` and the jumps."""
+"""Translate declarations, `if`, `switch` and the jumps. `STATEMENTS`, at the end, has the handler for each kind of node."""
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from gpucourse.frontends.cpp import calls, loops, places
+from gpucourse.frontends.cpp import calls, loops, lvalues
 from gpucourse.frontends.cpp.arithmetic import number, operate
-from gpucourse.frontends.cpp.c_types import VOID
 from gpucourse.frontends.cpp.expressions import test_of
 from gpucourse.frontends.cpp.initializers import initialize
 from gpucourse.frontends.cpp.syntax import Node
@@ -20,153 +20,175 @@ from gpucourse.text.language import tr
 LABELS = ("CASE_STMT", "DEFAULT_STMT")
 
 
-def _each(t: Translator, node: Node) -> None:
+def _sequence(translator: Translator, node: Node) -> None:
     for statement in node.children:
         if statement.kind.endswith("_STMT") or statement.is_expression:
-            t.execute(statement)
+            translator.execute(statement)
         if statement.kind in ("RETURN_STMT", "BREAK_STMT", "CONTINUE_STMT"):
             break
 
 
-def _declarations(t: Translator, node: Node) -> None:
+def _declarations(translator: Translator, node: Node) -> None:
     variables = [part for part in node.children if part.kind in ("VAR_DECL", "UNEXPOSED_DECL") and not part.is_static]
-    if any(part.initializer and not calls.is_trivial(t, part.initializer) for part in variables):
-        t.step()
+    if any(part.initializer and not calls.is_trivial(translator, part.initializer) for part in variables):
+        translator.step()
     for part in variables:
-        t.handlers.statements.get(part.kind, Translator.execute)(t, part)
+        translator.handlers.statements.get(part.kind, Translator.execute)(translator, part)
 
 
-def _variable(t: Translator, node: Node) -> None:
+def _variable(translator: Translator, node: Node) -> None:
     given = node.initializer
-    if given is None or calls.is_trivial(t, given):
-        t.frame.variables[node.key] = places.variable(t, node.key, node.name, node.type, starts_unset=True)
-    elif (
-        node.type.scalar
-        and node.type.clang.is_const_qualified()
-        and re.search(r"\bconstexpr\b", t.unit.text_of(node).partition("=")[0])
-        and node.number is not None
-    ):
-        t.frame.variables[node.key] = calls.bind(t, node, number(node.number, node.type.scalar))
+    if given is None or calls.is_trivial(translator, given):
+        translator.frame.variables[node.key] = lvalues.variable(
+            translator, node.key, node.name, node.type, starts_unset=True
+        )
+    elif node.type.scalar and _is_constexpr(translator, node) and node.number is not None:
+        translator.frame.variables[node.key] = calls.bind(translator, node, number(node.number, node.type.scalar))
     else:
-        t.frame.variables[node.key] = calls.bind(t, node, given)
+        translator.frame.variables[node.key] = calls.bind(translator, node, given)
 
 
-def _declare_first(t: Translator, node: Node) -> list[Node]:
+def _is_constexpr(translator: Translator, node: Node) -> bool:
+    return node.type.is_const and bool(re.search(r"\bconstexpr\b", translator.unit.text_of(node).partition("=")[0]))
+
+
+def _declare_first(translator: Translator, node: Node) -> list[Node]:
     """Run the declarations of `if (int x = f(); x > 0)`, and return the other parts."""
-    count = next(at for at, part in enumerate(node.children) if part.is_expression)
+    count = next(index for index, part in enumerate(node.children) if part.is_expression)
     for part in reversed(node.children[:count]):
-        t.execute(part)
+        translator.execute(part)
     return node.children[count:]
 
 
-def _if(t: Translator, node: Node) -> None:
-    condition, *sides = _declare_first(t, node)
-    is_followed = loops.between(t, node, condition.span.stop, sides[0].span.start).lstrip().startswith(b";")
-    if len(sides) > 2 or condition.type.scalar != BOOL or (len(sides) == 2 and is_followed):
-        t.execute(condition)  # it is the first part of `if (x = f(); x > 0)`
+def _if(translator: Translator, node: Node) -> None:
+    condition, *sides = _declare_first(translator, node)
+    after = translator.unit.code_between(node.file, condition.span.stop, sides[0].span.start)
+    ends_in_a_semicolon = after.lstrip().startswith(b";")
+    if len(sides) > 2 or condition.type.scalar != BOOL or (len(sides) == 2 and ends_in_a_semicolon):
+        translator.execute(condition)  # it is the first part of `if (x = f(); x > 0)`
         condition, *sides = sides
-    test, arms = test_of(t, condition), []
+    test = test_of(translator, condition)
+    yes, *no = sides
     if isinstance(test, Constant):
-        for side in sides[:1] if test.value else sides[1:]:
-            t.execute(side)
+        taken = [yes] if test.value else no
+        for statement in taken:
+            translator.execute(statement)
         return
-    for side in sides:
-        with t.aside() as statements:
-            t.execute(side)
-        arms.append(statements)
-    then, otherwise = [*arms, []][:2]
+    with translator.collecting() as then:
+        translator.execute(yes)
+    with translator.collecting() as otherwise:
+        for statement in no:
+            translator.execute(statement)
     returns = bool(otherwise) and otherwise[-1] == Jump("return")
-    t.emit(If(Branch(test, t.line, "if", counted=not t.frame.is_library), then, otherwise, returns))
+    translator.emit(If(translator.branch(test, "if"), then, otherwise, returns))
 
 
-def _switch(t: Translator, node: Node) -> None:
-    """Each lane finds the number of its label, and then runs every part from there on, inside a loop of one iteration."""
-    if b";" in loops.between(t, node, node.span.start, node.children[0].span.start):  # libclang leaves it out
-        raise t.not_run(tr("a statement before the value of a `switch`"))
-    subject, block = _declare_first(t, node)
-    t.step()
-    value = t.hold(places.as_number(t, t.evaluate(subject)))
-    parts: list[tuple[Node, list[Node]]] = []
-    for statement in block.children if block.kind == "COMPOUND_STMT" else [block]:
-        while statement.kind in LABELS:
-            parts.append((statement, []))
-            statement = statement.children[-1]
-        if parts:
-            parts[-1][1].append(statement)
-        elif statement.kind == "DECL_STMT":
-            t.execute(statement)
-    defaults = [at for at, (label, _) in enumerate(parts) if label.kind == "DEFAULT_STMT"]
-    entry: Expression = number([*defaults, len(parts)][0], INT32)
-    for at, (label, _) in enumerate(parts):
-        if label.kind == "CASE_STMT":
-            if len(label.children) > 2:
-                raise t.not_run(tr("ranges of cases"))
-            matches = operate("==", t.line, value, number(label.children[0].number))
-            entry = t.hold(Compute(Opcode.SELECT, [matches, number(at, INT32), entry], INT32, t.line))
+class SwitchCase(NamedTuple):
+    """A label of a `switch`, and the statements up to the next."""
+
+    label: Node
+    statements: list[Node]
+
+
+def _switch(translator: Translator, node: Node) -> None:
+    """Each lane finds the number of its case, and then runs every case from there on, inside a loop of one iteration."""
+    before = translator.unit.code_between(node.file, node.span.start, node.children[0].span.start)
+    if b";" in before:  # libclang leaves it out
+        raise translator.unsupported(tr("a statement before the value of a `switch`"))
+    subject, body_node = _declare_first(translator, node)
+    translator.step()
+    value = translator.materialize(lvalues.as_number(translator, translator.evaluate(subject)))
+    cases = _cases(translator, body_node)
+    entry = _first_case_to_run(translator, value, cases)
+    # `break` leaves that loop. So must `continue`, which is then repeated outside it.
     goes_on = Slot("whether it continues the loop", BOOL)
-    t.save(goes_on, number(False, BOOL))
+    translator.save(goes_on, number(False, BOOL))
 
     def leave_to_continue() -> None:
-        t.save(goes_on, number(True, BOOL))
-        t.emit(Jump("break"))
+        translator.save(goes_on, number(True, BOOL))
+        translator.emit(Jump("break"))
 
-    t.frame.continues.append(leave_to_continue)
-    with t.aside() as body:
-        for at, (label, statements) in enumerate(parts):
-            t.move_to(label)
-            with t.aside() as own:
-                for statement in statements:
-                    t.execute(statement)
-            if own:
-                body.append(
-                    If(Branch(operate("<=", t.line, entry, number(at)), t.line, "if", not t.frame.is_library), own, [])
-                )
-    t.frame.continues.pop()
+    translator.frame.continues.append(leave_to_continue)
+    with translator.collecting() as body:
+        for index, case in enumerate(cases):
+            translator.move_to(case.label)
+            with translator.collecting() as arm:
+                for statement in case.statements:
+                    translator.execute(statement)
+            if arm:
+                is_reached = operate("<=", translator.line, entry, number(index))
+                body.append(If(translator.branch(is_reached, "if"), arm, []))
+    translator.frame.continues.pop()
     once = Slot("a counter", INT64)
-    t.emit(
-        Loop(
-            Branch(operate("<", t.line, Variable(once), number(1)), t.line, "for", counted=False),
-            body,
-            [],
-            once,
-            number(1),
-        )
-    )
-    if t.assigned.count(goes_on) > 1:
-        with t.only_if(Variable(goes_on)):
-            t.frame.continues[-1]()
+    is_first = operate("<", translator.line, Variable(once), number(1))
+    translator.emit(Loop(Branch(is_first, translator.line, "for", counted=False), body, [], once, number(1)))
+    if translator.assigned.count(goes_on) > 1:
+        with translator.collecting() as then:
+            translator.frame.continues[-1]()
+        translator.emit_if(Variable(goes_on), then, [])
 
 
-def _return(t: Translator, node: Node) -> None:
-    frame, kind = t.frame, calls.result_type(t.frame.function)
-    t.step()
+def _cases(translator: Translator, body_node: Node) -> list[SwitchCase]:
+    """It also runs the declarations that come before the first label."""
+    cases: list[SwitchCase] = []
+    statements = body_node.children if body_node.kind == "COMPOUND_STMT" else [body_node]
+    for statement in statements:
+        while statement.kind in LABELS:
+            cases.append(SwitchCase(statement, []))
+            statement = statement.children[-1]
+        if cases:
+            cases[-1].statements.append(statement)
+        elif statement.kind == "DECL_STMT":
+            translator.execute(statement)
+    return cases
+
+
+def _first_case_to_run(translator: Translator, value: Expression, cases: list[SwitchCase]) -> Expression:
+    """Its index. That is past the last case if none matches and there is no default."""
+    default = next((index for index, case in enumerate(cases) if case.label.kind == "DEFAULT_STMT"), len(cases))
+    entry: Expression = number(default, INT32)
+    for index, (label, _) in enumerate(cases):
+        if label.kind == "CASE_STMT":
+            if len(label.children) > 2:
+                raise translator.unsupported(tr("ranges of cases"))
+            matches = operate("==", translator.line, value, number(label.children[0].number))
+            entry = translator.materialize(
+                Compute(Opcode.SELECT, [matches, number(index, INT32), entry], INT32, translator.line)
+            )
+    return entry
+
+
+def _return(translator: Translator, node: Node) -> None:
+    frame = translator.frame
+    ctype = calls.result_type(frame.function)
+    translator.step()
     for given in node.operands:
-        if kind.kind == VOID:
-            t.evaluate(given)
-        elif kind.is_reference and frame.returns_early:
-            places.store(t, frame.result, places.address(t, t.evaluate(given)))
+        if ctype.is_void:
+            translator.evaluate(given)
+        elif ctype.is_reference and frame.returns_early:
+            lvalues.store(translator, frame.result, lvalues.address(translator, translator.evaluate(given)))
         elif frame.returns_early:
-            initialize(t, frame.result, kind, given)
+            initialize(translator, frame.result, ctype, given)
         else:
-            item = t.evaluate(given)
-            frame.result = item if kind.is_reference else places.converted(t, item, kind)
+            item = translator.evaluate(given)
+            frame.result = item if ctype.is_reference else lvalues.converted(translator, item, ctype)
     if frame.returns_early:
-        t.emit(Jump("return"))
+        translator.emit(Jump("return"))
 
 
-def _break(t: Translator, node: Node) -> None:
-    t.step()
-    t.emit(Jump("break"))
+def _break(translator: Translator, node: Node) -> None:
+    translator.step()
+    translator.emit(Jump("break"))
 
 
-def _continue(t: Translator, node: Node) -> None:
-    t.step()
-    t.frame.continues[-1]()
+def _continue(translator: Translator, node: Node) -> None:
+    translator.step()
+    translator.frame.continues[-1]()
 
 
 STATEMENTS: dict[str, Callable[[Translator, Node], None]] = {
     # An unexposed statement is one with an attribute, such as #pragma unroll.
-    **dict.fromkeys(["COMPOUND_STMT", "NULL_STMT", "UNEXPOSED_STMT", "LABEL_STMT"], _each),
+    **dict.fromkeys(["COMPOUND_STMT", "NULL_STMT", "UNEXPOSED_STMT", "LABEL_STMT"], _sequence),
     "DECL_STMT": _declarations,
     "VAR_DECL": _variable,
     "IF_STMT": _if,

@@ -13,6 +13,7 @@ from gpucourse.frontends.cpp.c_types import CType
 # In the order of libclang's enums.
 BINARY = "? .* ->* * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,".split()  # noqa: SIM905
 UNARY = "? x++ x-- ++ -- & * + - ~ ! real imag extension await".split()  # noqa: SIM905
+EXPRESSION_KINDS = range(100, 200)
 WHOLE, REAL = 1, 2  # kinds of value that libclang works out
 FUNCTIONS = {"FUNCTION_DECL", "CXX_METHOD", "CONSTRUCTOR", "DESTRUCTOR", "CONVERSION_FUNCTION", "FUNCTION_TEMPLATE"}
 SIGNATURES: dict[str, tuple[Any, Any]] = {
@@ -32,7 +33,9 @@ SIGNATURES: dict[str, tuple[Any, Any]] = {
 @cache
 def _function(name: str) -> Any:
     function = cindex.conf.lib[f"clang_{name}"]
-    function.argtypes, function.restype = SIGNATURES[name][:1], SIGNATURES[name][1]
+    parameter, result = SIGNATURES[name]
+    function.argtypes = [parameter]
+    function.restype = result
     return function
 
 
@@ -70,7 +73,7 @@ class Node:
 
     @property
     def is_expression(self) -> bool:
-        return 100 <= int(self.cursor._kind_id) < 200
+        return int(self.cursor._kind_id) in EXPRESSION_KINDS
 
     @cached_property
     def arguments(self) -> list["Node"]:
@@ -93,6 +96,13 @@ class Node:
     @cached_property
     def template(self) -> "Node | None":
         return self._related("getSpecializedCursorTemplate")
+
+    @property
+    def members(self) -> list["Node"]:
+        """Of a class. libclang lists none for an instance of a template, so then they are the template's."""
+        if self.children or self.template is None:
+            return self.children
+        return self.template.children
 
     def _related(self, relation: str) -> "Node | None":
         found = _function(relation)(self.cursor)

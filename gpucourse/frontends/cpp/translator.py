@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpucourse.frontends.cpp import prelude
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.items import InMemory, Item
-from gpucourse.frontends.cpp.parsing import Unit
+from gpucourse.frontends.cpp.parsing import TranslationUnit
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.hardware import GPU
@@ -26,6 +26,7 @@ from gpucourse.simt.program import Declarations
 from gpucourse.text.language import later, tr
 
 MAX_STATEMENTS = 50_000
+MAX_QUOTED_LENGTH = 60
 # The names that people know them by.
 NOT_RUN = {
     "ASM_STMT": later("inline PTX"),
@@ -40,12 +41,12 @@ NOT_RUN = {
 }
 
 
-class StartAgain(Exception):
+class RestartPass(Exception):
     """Something has been learnt that makes the statements so far wrong."""
 
 
 @dataclass
-class Knowledge:
+class LearntFacts:
     """What outlasts a pass. Allocations are among it so that their numbers stay the same."""
 
     in_memory: set[Hashable] = field(default_factory=set)  # variables whose address is needed
@@ -57,7 +58,7 @@ class Knowledge:
 
 
 @dataclass
-class Frame:
+class CallFrame:
     """One inlined call. `path` tells it from the other calls of its function."""
 
     function: Node
@@ -66,7 +67,7 @@ class Frame:
     this: Item = None
     result: Item = None
     returns_early: bool = False
-    continues: list[Callable[[], None]] = field(default_factory=list)  # for each loop or switch around this place
+    continues: list[Callable[[], None]] = field(default_factory=list)  # for each loop or switch around the statement
 
     @property
     def is_library(self) -> bool:
@@ -82,27 +83,34 @@ class Handlers(NamedTuple):
 
 
 class Translator:
-    def __init__(self, unit: Unit, gpu: GPU, handlers: Handlers, known: Knowledge, symbols: Mapping[str, Any]) -> None:
-        self.unit, self.gpu, self.handlers, self.known, self.symbols = unit, gpu, handlers, known, symbols
+    def __init__(
+        self, unit: TranslationUnit, gpu: GPU, handlers: Handlers, facts: LearntFacts, symbols: Mapping[str, Any]
+    ) -> None:
+        self.unit = unit
+        self.gpu = gpu
+        self.handlers = handlers
+        self.facts = facts
+        self.symbols = symbols
         self.line = Line("", 0, "")
-        self.frames: list[Frame] = []
+        self.frames: list[CallFrame] = []
         self.prologue: list[Statement] = []  # reads threadIdx and its kin, once
         self.body: list[Statement] = []
         self.statics: dict[Hashable, Item] = {}
-        self.routines: dict[int, Function] = {}
-        self.in_routine = self.has_loaded_a_pointer = False
-        self.assigned: list[Slot] = []
+        self.recursive_functions: dict[int, Function] = {}
+        self.in_recursive_function = False
+        self.has_loaded_a_pointer = False
+        self.assigned: list[Slot] = []  # in order, so that a loop can tell what its body changes
         self.maybe_unset: set[str] = set()
         self.written: set[str] = set()
         self.accessed: dict[Region, set[int]] = {}
         self.static_data: dict[Allocation, NDArray[np.uint8]] = {}  # of __constant__ and __device__ variables
-        self.filling: InMemory | None = None  # the one of those whose initializer is being read
+        self.initializing_static: InMemory | None = None  # the one of those whose initializer is being read
         self.lines: dict[tuple[str, int], Line] = {}
-        self.statement: Node | None = None  # the latest expression whose value nobody uses
-        self._statements = 0
+        self.discarded: Node | None = None  # the latest expression whose value nobody uses
+        self._statement_count = 0
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> CallFrame:
         return self.frames[-1]
 
     def evaluate(self, node: Node) -> Item:
@@ -113,22 +121,25 @@ class Translator:
         self.move_to(node)
         if node.is_expression:
             self.step()
-            self.statement = node.bare
+            self.discarded = node.bare
             self.evaluate(node)
         else:
             self._handler(self.handlers.statements, node)(self, node)
 
     def _handler(self, table: Mapping[str, Any], node: Node) -> Any:
         if node.kind not in table:
-            raise self.not_run(tr(NOT_RUN.get(node.kind, "")) or f"`{self.unit.text_of(node)[:60]}`")
+            raise self.unsupported(tr(NOT_RUN.get(node.kind, "")) or self.quoted(node))
         return table[node.kind]
 
-    def not_run(self, feature: str) -> KernelError:
+    def quoted(self, node: Node) -> str:
+        return f"`{self.unit.text_of(node)[:MAX_QUOTED_LENGTH]}`"
+
+    def unsupported(self, feature: str) -> KernelError:
         return CppRefusal.NOT_RUN(self.line, feature=feature)
 
     def enter(self, function: Node) -> Node:
         """Check a function and list its lines. All of a library's function counts as the line that calls it."""
-        function = self.known.nodes.setdefault(function.key, function)
+        function = self.facts.nodes.setdefault(function.key, function)
         if function.file != prelude.NAME and (function.file, function.lines[0]) not in self.lines:
             texts = self.unit.lines_of(function.file)[function.lines[0] - 1 : function.lines[-1]]
             indent = min(len(text) - len(text.lstrip()) for text in texts if text)
@@ -136,7 +147,7 @@ class Translator:
             for number, text in zip(function.lines, texts, strict=False):
                 self.lines[function.file, number] = Line(function.name, number, text[indent:], header)
         if function.file != prelude.NAME:
-            self.unit.require_sound(function)
+            self.unit.require_no_errors(function)
         return function
 
     def move_to(self, node: Node) -> None:
@@ -144,8 +155,8 @@ class Translator:
 
     def emit(self, *parts: Statement | Expression) -> None:
         self.body += [part if isinstance(part, Statement) else Evaluate([part]) for part in parts]
-        self._statements += len(parts)
-        if self._statements > MAX_STATEMENTS:
+        self._statement_count += len(parts)
+        if self._statement_count > MAX_STATEMENTS:
             raise CppRefusal.TOO_LARGE_INLINED(self.line, limit=MAX_STATEMENTS)
 
     def step(self) -> None:
@@ -156,41 +167,42 @@ class Translator:
         self.assigned.append(slot)
         self.emit(Save(slot, value, self.line, assigns))
 
-    def hold(self, value: Expression) -> Expression:
-        """Evaluate it now, and once."""
+    def materialize(self, value: Expression) -> Expression:
+        """Evaluate it now, and once, into a temporary."""
         if isinstance(value, Constant):
             return value
-        self.save(slot := Slot("a temporary", value.type), value)
+        slot = Slot("a temporary", value.type)
+        self.save(slot, value)
         return Variable(slot)
 
     @contextmanager
-    def aside(self) -> Iterator[list[Statement]]:
-        """Gather statements for an arm or a loop."""
-        outer, line, self.body = self.body, self.line, []
+    def collecting(self) -> Iterator[list[Statement]]:
+        """Emit into a new list for a while, which becomes an arm or the body of a loop."""
+        outer, line = self.body, self.line
+        self.body = []
         yield self.body
         self.body, self.line = outer, line
 
-    @contextmanager
-    def only_if(self, test: Expression) -> Iterator[None]:
-        """A branch that the source does not spell out."""
-        with self.aside() as then:
-            yield
-        self.emit(If(Branch(test, self.line, "if", counted=False), then, []))
+    def branch(self, test: Expression, keyword: str) -> Branch:
+        """One that the source spells out. The counters leave out those of the prelude."""
+        return Branch(test, self.line, keyword, counted=not self.frame.is_library)
 
-    def require_plain(self, kind: CType) -> None:
+    def emit_if(self, test: Expression, then: list[Statement], otherwise: list[Statement]) -> None:
+        """A branch that the source does not spell out."""
+        self.emit(If(Branch(test, self.line, "if", counted=False), then, otherwise))
+
+    def require_plain(self, ctype: CType) -> None:
         """Refuse the kinds of class that are more than their fields."""
-        declaration = Node(kind.declaration)
-        pattern = declaration if declaration.children or not declaration.template else declaration.template
-        for member in pattern.children:
+        for member in Node(ctype.declaration).members:
             if member.kind == "CXX_BASE_SPECIFIER" and (
                 member.type.size > 1 or not member.type.is_struct or member.type.fields
             ):
-                raise self.not_run(tr("classes that inherit data"))
+                raise self.unsupported(tr("classes that inherit data"))
             if member.kind == "DESTRUCTOR" and not member.cursor.is_default_method():
-                raise self.not_run(tr("destructors"))
+                raise self.unsupported(tr("destructors"))
             if member.kind == "CXX_METHOD" and member.cursor.is_virtual_method():
-                raise self.not_run(tr("virtual functions"))
+                raise self.unsupported(tr("virtual functions"))
             if member.kind == "FIELD_DECL" and member.cursor.is_bitfield():
-                raise self.not_run(tr("bit fields"))
+                raise self.unsupported(tr("bit fields"))
             if member.kind == "FIELD_DECL" and member.type.is_reference:
-                raise self.not_run(tr("members that are references"))
+                raise self.unsupported(tr("members that are references"))

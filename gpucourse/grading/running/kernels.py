@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpucourse.frontends.cpp.kernels import CppKernel
-from gpucourse.frontends.cpp.parsing import Source as CppSource
+from gpucourse.frontends.cpp.parsing import CppSource
 from gpucourse.frontends.numba.adapter.kernels import (
     DeclaredSignature,
     Parameter,

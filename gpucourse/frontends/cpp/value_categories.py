@@ -1,6 +1,6 @@
-"""What libclang does not tell about an expression: whether it is an lvalue, and whether it may have an effect."""
+"""What libclang does not tell about an expression: whether it is an lvalue, and whether it has side effects."""
 
-from gpucourse.frontends.cpp.c_types import VOID, CType
+from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 
 CASTS = {"CSTYLE_CAST_EXPR", *(f"CXX_{kind}_CAST_EXPR" for kind in ("STATIC", "REINTERPRET", "CONST", "FUNCTIONAL"))}
@@ -26,19 +26,19 @@ def is_lvalue(node: Node) -> bool:
         case "PAREN_EXPR":
             return is_lvalue(node.operands[0])
         case "UNEXPOSED_EXPR":
-            is_const = len(node.operands) == 1 and node.type.clang.is_const_qualified()
+            is_const = len(node.operands) == 1 and node.type.is_const
             return is_const and is_lvalue(node.operands[0])
         case "CALL_EXPR":
             function = node.referenced
             return bool(function and function.kind in FUNCTIONS and CType.of(function.cursor.result_type).is_reference)
-    return node.kind in CASTS and node.type.kind != VOID and bool(node.operands) and is_lvalue(node.operands[-1])
+    return node.kind in CASTS and not node.type.is_void and bool(node.operands) and is_lvalue(node.operands[-1])
 
 
-def changes_a_place(node: Node) -> bool:
+def modifies_an_lvalue(node: Node) -> bool:
     if node.kind == "UNARY_OPERATOR":
         return node.operator.endswith(("++", "--"))
     return node.kind == "COMPOUND_ASSIGNMENT_OPERATOR" or (node.kind == "BINARY_OPERATOR" and node.operator == "=")
 
 
 def may_have_effects(node: Node) -> bool:
-    return any(part.kind == "CALL_EXPR" or changes_a_place(part) for part in node.walk())
+    return any(part.kind == "CALL_EXPR" or modifies_an_lvalue(part) for part in node.walk())

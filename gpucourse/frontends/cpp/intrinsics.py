@@ -1,0 +1,122 @@
+"""CUDA's intrinsics in which threads work together: barriers, shuffles, votes and atomics."""
+
+from collections.abc import Callable
+from functools import partial
+
+from gpucourse.frontends.cpp import accesses, lvalues
+from gpucourse.frontends.cpp.arithmetic import bits_as, convert, scalar_of
+from gpucourse.frontends.cpp.c_types import CType
+from gpucourse.frontends.cpp.items import Item
+from gpucourse.frontends.cpp.lvalues import as_number, as_pointer
+from gpucourse.frontends.cpp.translator import Translator
+from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.types import BOOL, INT32, NONE, UINT32, Scalar
+
+
+def _intrinsic(translator: Translator, opcode: Opcode, scalar: Scalar | None, *operands: Expression) -> Expression:
+    return translator.materialize(Intrinsic(opcode, operands, scalar or NONE, translator.line))
+
+
+def _plain(opcode: Opcode, scalar: Scalar | None = None, *parameters: Scalar) -> Callable[..., Item]:
+    """The handler of an intrinsic that is one instruction, with a result of type `scalar`."""
+
+    def call(translator: Translator, result: CType, *given: Item) -> Item:
+        operands = [as_number(translator, value, own) for value, own in zip(given, parameters, strict=True)]
+        value = _intrinsic(translator, opcode, scalar, *operands)
+        return convert(value, result.scalar, translator.line) if result.scalar else None
+
+    return call
+
+
+def _shuffle(
+    opcode: Opcode, translator: Translator, result: CType, mask: Item, item: Item, by: Item, width: Item
+) -> Item:
+    lanes, operand, segment = (
+        translator.materialize(as_number(translator, value, INT32)) for value in (mask, by, width)
+    )
+    if segment.constant != WARP_SIZE:
+        lane = _intrinsic(translator, Opcode.LANE_ID, INT32)
+        operand = translator.materialize(
+            Compute(Opcode.SEGMENT_SOURCE_LANE, [lane, operand, segment], INT32, translator.line, opcode)
+        )
+        opcode = Opcode.SHUFFLE_INDEX
+
+    def exchange(value: Expression) -> Expression:
+        scalar = scalar_of(value)
+        if scalar.dtype.itemsize >= UINT32.dtype.itemsize:
+            return _intrinsic(translator, opcode, scalar, lanes, value, operand)
+        # A narrower value travels in a whole register.
+        bits = accesses.CARRIERS[scalar.dtype.itemsize]
+        received = exchange(convert(bits_as(value, bits), UINT32, translator.line))
+        return bits_as(convert(received, bits, translator.line), scalar)
+
+    if result.scalar:
+        return exchange(as_number(translator, item))
+    lvalue = lvalues.variable(translator, "a shuffle", "a temporary", result)
+    lvalues.store_leaves(translator, lvalue, list(map(exchange, lvalues.load_leaves(translator, item, result))))
+    return lvalues.load(translator, lvalue)
+
+
+def _ballot(translator: Translator, result: CType, mask: Item, predicate: Item) -> Item:
+    operands = as_number(translator, mask, INT32), as_number(translator, predicate, BOOL)
+    return translator.materialize(Intrinsic(Opcode.BALLOT, operands, UINT32, translator.line, UINT32.dtype))
+
+
+def _match_any(translator: Translator, result: CType, mask: Item, value: Item) -> Item:
+    found = _intrinsic(
+        translator, Opcode.MATCH_ANY, INT32, as_number(translator, mask, INT32), as_number(translator, value)
+    )
+    return convert(found, UINT32, translator.line)
+
+
+def _reduce(opcode: Opcode, translator: Translator, result: CType, mask: Item, value: Item) -> Item:
+    return _intrinsic(
+        translator, opcode, result.scalar, as_number(translator, mask, INT32), as_number(translator, value)
+    )
+
+
+def _atomic(opcode: Opcode, translator: Translator, result: CType, target: Item, *operands: Item) -> Item:
+    assert result.scalar is not None
+    values = [as_number(translator, operand, result.scalar) for operand in operands]
+    return accesses.access(translator, opcode, as_pointer(translator, target), result.scalar, values)
+
+
+INTRINSIC_CALLS: dict[str, Callable[..., Item]] = {
+    "__syncthreads": _plain(Opcode.BARRIER),
+    "__syncthreads_count": _plain(Opcode.BARRIER_COUNT, INT32, INT32),
+    "__syncthreads_and": _plain(Opcode.BARRIER_AND, INT32, INT32),
+    "__syncthreads_or": _plain(Opcode.BARRIER_OR, INT32, INT32),
+    "__syncwarp": _plain(Opcode.SYNCWARP, None, INT32),
+    "__sync_grid": _plain(Opcode.GRID_SYNC, INT32),
+    "__threadfence": _plain(Opcode.FENCE),
+    "__activemask": _plain(Opcode.ACTIVE_MASK, UINT32),
+    "__lane_id": _plain(Opcode.LANE_ID, INT32),
+    "__all_sync": _plain(Opcode.VOTE_ALL, BOOL, INT32, BOOL),
+    "__any_sync": _plain(Opcode.VOTE_ANY, BOOL, INT32, BOOL),
+    "__uni_sync": _plain(Opcode.VOTE_UNIFORM, BOOL, INT32, BOOL),
+    "__ballot_sync": _ballot,
+    "__match_any_sync": _match_any,
+    "__shfl_sync": partial(_shuffle, Opcode.SHUFFLE_INDEX),
+    "__shfl_up_sync": partial(_shuffle, Opcode.SHUFFLE_UP),
+    "__shfl_down_sync": partial(_shuffle, Opcode.SHUFFLE_DOWN),
+    "__shfl_xor_sync": partial(_shuffle, Opcode.SHUFFLE_XOR),
+    "__reduce_add_sync": partial(_reduce, Opcode.REDUCE_ADD),
+    "__reduce_min_sync": partial(_reduce, Opcode.REDUCE_MIN),
+    "__reduce_max_sync": partial(_reduce, Opcode.REDUCE_MAX),
+    "__reduce_and_sync": partial(_reduce, Opcode.REDUCE_AND),
+    "__reduce_or_sync": partial(_reduce, Opcode.REDUCE_OR),
+    "__reduce_xor_sync": partial(_reduce, Opcode.REDUCE_XOR),
+    "atomicAdd": partial(_atomic, Opcode.ATOMIC_ADD),
+    "atomicSub": partial(_atomic, Opcode.ATOMIC_SUBTRACT),
+    "atomicMin": partial(_atomic, Opcode.ATOMIC_MIN),
+    "atomicMax": partial(_atomic, Opcode.ATOMIC_MAX),
+    "atomicAnd": partial(_atomic, Opcode.ATOMIC_AND),
+    "atomicOr": partial(_atomic, Opcode.ATOMIC_OR),
+    "atomicXor": partial(_atomic, Opcode.ATOMIC_XOR),
+    "atomicExch": partial(_atomic, Opcode.ATOMIC_EXCHANGE),
+    "atomicInc": partial(_atomic, Opcode.ATOMIC_INCREMENT),
+    "atomicDec": partial(_atomic, Opcode.ATOMIC_DECREMENT),
+    "atomicCAS": partial(_atomic, Opcode.ATOMIC_COMPARE_AND_SWAP),
+}
