@@ -46,4 +46,4 @@ def test_each_command_is_one_that_the_program_takes(page):
             if name == "profile":
                 profile._parser().parse_intermixed_args(arguments)
             else:
-                main._parser().parse_args([name, *arguments])
+                main._parser().parse_args(main._split_off_jupyter_options([name, *arguments])[0])

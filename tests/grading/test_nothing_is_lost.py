@@ -30,7 +30,7 @@ def soon(condition):
     deadline = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(0.2)
 
 
 def endless_one(grader):
