@@ -7,7 +7,7 @@ whose `fast_` functions in particular are off by a few units in the last place.
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from importlib import import_module
@@ -41,7 +41,9 @@ def _precisely(name: str, at_fault: float = math.nan) -> Lanewise:
 
 
 def _quantile(p: float) -> float:
-    return NormalDist().inv_cdf(p) if 0 < p < 1 else {0.0: -math.inf, 1.0: math.inf}.get(p, math.nan)
+    if 0 < p < 1:
+        return NormalDist().inv_cdf(p)
+    return {0.0: -math.inf, 1.0: math.inf}.get(p, math.nan)
 
 
 def _erfcx(x: float) -> float:
@@ -108,21 +110,22 @@ IN_DOUBLE: dict[str, Lanewise] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "fdivide": np.divide,
 }
+
+
+def of_numpy(names: Sequence[str], kind: Op, flops: int) -> dict[str, LibraryFunction]:
+    """Functions that NumPy has under the same names."""
+    return {name: LibraryFunction(getattr(np, name), kind, flops) for name in names}
+
+
 _EXACT: dict[str, LibraryFunction] = {
-    **{
-        name: LibraryFunction(getattr(np, name), Op.CONVERSION, 1)
-        for name in ["ceil", "floor", "trunc", "rint", "modf"]
-    },
-    **{name: LibraryFunction(np.rint, Op.CONVERSION, 1) for name in ["nearbyint", "llrint"]},
-    **{name: LibraryFunction(_round_away, Op.CONVERSION, 1) for name in ["round", "llround"]},
-    **{
-        name: LibraryFunction(getattr(np, name), Op.BITWISE, 0)
-        for name in ["fabs", "copysign", "signbit", "isnan", "isinf"]
-    },
-    **{name: LibraryFunction(np.isfinite, Op.BITWISE, 0) for name in ["isfinite", "finite"]},
-    **{name: LibraryFunction(getattr(np, name), Op.SELECTION, 0) for name in ["fmax", "fmin"]},
-    **{name: LibraryFunction(getattr(np, name), Op.MATH, 0) for name in ["frexp", "nextafter"]},
-    **{name: LibraryFunction(np.ldexp, Op.MATH, 1) for name in ["ldexp", "scalbn"]},
+    **of_numpy(["ceil", "floor", "trunc", "rint", "modf"], Op.CONVERSION, flops=1),
+    **of_numpy(["fabs", "copysign", "signbit", "isnan", "isinf"], Op.BITWISE, flops=0),
+    **of_numpy(["fmax", "fmin"], Op.SELECTION, flops=0),
+    **of_numpy(["frexp", "nextafter"], Op.MATH, flops=0),
+    **dict.fromkeys(["nearbyint", "llrint"], LibraryFunction(np.rint, Op.CONVERSION, 1)),
+    **dict.fromkeys(["round", "llround"], LibraryFunction(_round_away, Op.CONVERSION, 1)),
+    **dict.fromkeys(["isfinite", "finite"], LibraryFunction(np.isfinite, Op.BITWISE, 0)),
+    **dict.fromkeys(["ldexp", "scalbn"], LibraryFunction(np.ldexp, Op.MATH, 1)),
     "fdim": LibraryFunction(lambda x, y: np.maximum(x - y, 0), Op.ADD_LIKE, 1),
     "fma": LibraryFunction(numerics.fused_multiply_add, Op.FMA_LIKE, 2),
     "fmod": LibraryFunction(np.fmod, Op.MATH, 1),
@@ -143,13 +146,23 @@ def _widely(function: Lanewise) -> Lanewise:
 
 def _high_half(x: Value, y: Value) -> Value:
     bits = 8 * x.itemsize
-    exact = np.frompyfunc(lambda a, b: int(a) * int(b) >> bits & 2**bits - 1, 2, 1)(x, y)
+    exact = np.frompyfunc(lambda a, b: ((int(a) * int(b)) >> bits) % 2**bits, 2, 1)(x, y)
     return np.asarray(exact, np.uint64)[()]
 
 
 def _byte_perm(x: Value, y: Value, selector: Value) -> Value:
-    both = y << 32 | x
-    return sum((both >> 8 * (selector >> 4 * k & 7) & 0xFF) << 8 * k for k in range(4))
+    """Each of the selector's four low nibbles picks one of the eight bytes of y and x."""
+    both, result = (y << 32) | x, 0
+    for position in range(4):
+        picked = (selector >> (4 * position)) & 7
+        byte = (both >> (8 * picked)) & 0xFF
+        result = result | (byte << (8 * position))
+    return result
+
+
+def _low_24_bits(x: Value) -> Value:
+    """With their sign."""
+    return (x << 8) >> 8
 
 
 _OF_BITS: dict[str, Lanewise] = {
@@ -162,13 +175,13 @@ _OF_BITS: dict[str, Lanewise] = {
     **dict.fromkeys(["umulhi", "umul64hi"], _unsigned(_high_half)),
     **{name + wide: getattr(numerics, name) for name in ["brev", "clz", "ffs", "popc"] for wide in ("", "ll")},
     "byte_perm": _unsigned(_widely(_byte_perm)),
-    "hadd": _widely(lambda x, y: x + y >> 1),
-    "rhadd": _widely(lambda x, y: x + y + 1 >> 1),
-    "uhadd": _unsigned(_widely(lambda x, y: x + y >> 1)),
-    "urhadd": _unsigned(_widely(lambda x, y: x + y + 1 >> 1)),
+    "hadd": _widely(lambda x, y: (x + y) >> 1),
+    "rhadd": _widely(lambda x, y: (x + y + 1) >> 1),
+    "uhadd": _unsigned(_widely(lambda x, y: (x + y) >> 1)),
+    "urhadd": _unsigned(_widely(lambda x, y: (x + y + 1) >> 1)),
     "sad": _widely(lambda x, y, z: np.abs(x - y) + z),
     "usad": _unsigned(_widely(lambda x, y, z: np.abs(x - y) + z)),
-    "mul24": lambda x, y: (x << 8 >> 8) * (y << 8 >> 8),
+    "mul24": lambda x, y: _low_24_bits(x) * _low_24_bits(y),
     "umul24": lambda x, y: (x & 0xFFFFFF) * (y & 0xFFFFFF),
     "float_as_int": lambda x: x.view(np.int32),
     "int_as_float": lambda x: x.view(np.float32),
@@ -176,7 +189,7 @@ _OF_BITS: dict[str, Lanewise] = {
     "longlong_as_double": lambda x: x.view(np.float64),
     "double2hiint": lambda x: x.view(np.int64) >> 32,
     "double2loint": lambda x: x.view(np.int64),
-    "hiloint2double": _unsigned(_widely(lambda high, low: (high << 32 | low).view(np.float64))),
+    "hiloint2double": _unsigned(_widely(lambda high, low: ((high << 32) | low).view(np.float64))),
     "float2half_rn": lambda x: x.astype(np.float16).view(np.int16),
     "half2float": lambda x: x.view(np.float16),
 }
@@ -231,15 +244,16 @@ def find(name: str) -> LibraryFunction | None:
     """By its name without `__nv_`. Its results have yet to be `typed`."""
     if name in _OF_BITS:
         return LibraryFunction(_OF_BITS[name], Op.BITWISE, 0)
-    if found := re.fullmatch(r"(\w+)2(\w+)_r([nzud])", name):
-        return (
-            LibraryFunction(partial(_conversion, *found.groups()), Op.CONVERSION, 0)
-            if {*found.groups()[:2]} <= {*_TYPES}
-            else None
-        )
-    if (found := re.fullmatch(r"[fd](\w+?)f?_r([nzud])", name)) and found[1] in _ROUNDED:
-        nearest, excess, op = _ROUNDED[found[1]]
-        return LibraryFunction(partial(_directed, nearest, excess, found[2]), op, 1 + (op is Op.FMA_LIKE))
+    if found := re.fullmatch(r"(\w+)2(\w+)_r([nzud])", name):  # such as float2int_rz
+        source, target, mode = found.groups()
+        if source not in _TYPES or target not in _TYPES:
+            return None
+        return LibraryFunction(partial(_conversion, source, target, mode), Op.CONVERSION, 0)
+    if found := re.fullmatch(r"[fd](\w+?)f?_r([nzud])", name):  # such as fadd_ru
+        operation, mode = found.groups()
+        if operation in _ROUNDED:
+            nearest, excess, kind = _ROUNDED[operation]
+            return LibraryFunction(partial(_directed, nearest, excess, mode), kind, 2 if kind is Op.FMA_LIKE else 1)
     plain = name.removeprefix("fast_")
     for stem in (plain, plain.removesuffix("f"), plain.removesuffix("d")):
         if stem in IN_DOUBLE:

@@ -7,6 +7,11 @@ import numpy as np
 
 from gpucourse.simt.ir.types import Value
 
+MAX_SQUARED_EXPONENT = 0x10000  # beyond it, numba gives up on squaring
+TF32_BITS = np.uint32(0xFFFFE000)  # of a float32
+HALF_A_TF32_STEP = np.uint32(0x1000)
+SPLITTER = 2.0**27 + 1  # Veltkamp's constant for float64
+
 
 def convert(value: Value, dtype: np.dtype[Any]) -> Value:
     if value.dtype.kind == "f" and dtype.kind in "iu":
@@ -23,8 +28,9 @@ def truncate(value: Value, dtype: np.dtype[Any]) -> Value:
     inside = (exact >= limits.min) & ~too_high
     whole = exact.astype(wide)
     if not inside.all():
-        edges = wide.type(limits.max) * too_high + wide.type(limits.min) * (exact < 0)
-        whole = np.where(inside, whole, edges)[()]
+        whole = np.where(inside, whole, wide.type(0))
+        whole = np.where(too_high, wide.type(limits.max), whole)
+        whole = np.where(exact < limits.min, wide.type(limits.min), whole)[()]
     return whole.astype(dtype)
 
 
@@ -56,13 +62,14 @@ def popc(value: Value) -> Value:
 def clz(value: Value) -> Value:
     smeared = unsigned(value)
     for shift in (1, 2, 4, 8, 16, 32):  # copy the highest set bit into all below it
-        smeared = smeared | smeared >> shift
+        smeared = smeared | (smeared >> shift)
     return popc(~smeared).astype(value.dtype)
 
 
 def ffs(value: Value) -> Value:
     bits = unsigned(value)
-    return (popc(bits ^ (bits - 1)) * (bits != 0)).astype(np.uint32)
+    up_to_lowest_one = bits ^ (bits - 1)
+    return np.where(bits == 0, 0, popc(up_to_lowest_one)).astype(np.uint32)[()]
 
 
 def brev(value: Value) -> Value:
@@ -73,7 +80,8 @@ def brev(value: Value) -> Value:
 def floor_divide(left: Value, right: Value) -> Value:
     quotient = left // right
     if left.dtype.kind == "i" and (right == -1).any():  # the one quotient that overflows is 0 in numba
-        quotient = quotient * ((left != np.iinfo(left.dtype).min) | (right != -1))
+        overflows = (left == np.iinfo(left.dtype).min) & (right == -1)
+        quotient = np.where(overflows, 0, quotient)[()]
     return quotient
 
 
@@ -84,16 +92,17 @@ def power(base: Value, exponent: Value) -> Value:
     one = base.dtype.type(1)
     result, square, remaining = one, base, np.abs(exponent).astype(np.uint64)
     while remaining.any():
-        odd = remaining & 1 == 1
+        odd = (remaining & 1) == 1
         result = result * square if odd.all() else np.where(odd, result * square, result)[()]
         square, remaining = square * square, remaining >> 1
-    if base.dtype.kind == "f" and (np.abs(exponent) > 0x10000).any():  # where numba gives up on squaring
+    if base.dtype.kind == "f" and (np.abs(exponent) > MAX_SQUARED_EXPONENT).any():
         direct = np.power(base.astype(np.float64), np.abs(exponent)).astype(base.dtype)
-        result = np.where(np.abs(exponent) > 0x10000, direct, result)[()]
+        result = np.where(np.abs(exponent) > MAX_SQUARED_EXPONENT, direct, result)[()]
     if not (exponent < 0).any():
         return result
     if base.dtype.kind in "iu":
-        inverse = np.where(base == 0, np.iinfo(base.dtype).min, result * (np.abs(base) == 1)).astype(base.dtype)
+        inverse = np.where(np.abs(base) == 1, result, 0)
+        inverse = np.where(base == 0, np.iinfo(base.dtype).min, inverse).astype(base.dtype)
     else:
         inverse = one / result
     return np.where(exponent < 0, inverse, result)[()]
@@ -101,7 +110,7 @@ def power(base: Value, exponent: Value) -> Value:
 
 def round_to_tf32(value: Value) -> Value:
     """Keep 10 bits of the fraction. A tie goes away from zero."""
-    rounded = (unsigned(value) + np.uint32(0x1000) & np.uint32(0xFFFFE000)).view(np.float32)
+    rounded = ((unsigned(value) + HALF_A_TF32_STEP) & TF32_BITS).view(np.float32)
     return np.where(np.isfinite(value), rounded, value)[()]
 
 
@@ -126,7 +135,7 @@ def fused_multiply_add(a: Value, b: Value, c: Value) -> Value:
 
 def _halves(value: Value) -> tuple[Value, Value]:
     """Split into two numbers of 26 bits, whose products are exact."""
-    scaled = value * (2.0**27 + 1)
+    scaled = value * SPLITTER
     high = scaled - (scaled - value)
     return high, value - high
 
@@ -140,6 +149,6 @@ def _add_exactly(a: Value, b: Value) -> tuple[Value, Value]:
 def _add_to_odd(a: Value, b: Value) -> Value:
     """An inexact sum gets an odd last bit, so that rounding it again later cannot go the wrong way."""
     total, error = _add_exactly(a, b)
-    nudge = (error != 0) & np.isfinite(error) & (total.view(np.int64) & 1 == 0)
+    nudge = (error != 0) & np.isfinite(error) & ((total.view(np.int64) & 1) == 0)
     odd: Value = np.where(nudge, np.nextafter(total, np.copysign(np.inf, error)), total)
     return odd[()]

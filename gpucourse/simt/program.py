@@ -21,7 +21,7 @@ MAX_LOCAL_BYTES = 512 * 1024  # of a thread
 
 
 def round_up(size: int, unit: int = WIDEST_ELEMENT) -> int:
-    return -(-size // unit) * unit
+    return (size + unit - 1) // unit * unit
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Declarations:
 
 @dataclass(eq=False)
 class BasicBlock:
-    """Code with no branch in it. Numbers follow the source, so a block comes after all the ways that lead to it."""
+    """Code with no branch in it. Numbers follow the source, so each one comes after all the ways that lead to it."""
 
     number: int = -1
     code: Callable[..., Value] | None = None  # it returns the test of a Fork
@@ -93,14 +93,14 @@ class Fork:
 
 @dataclass
 class Meet:
-    """A barrier or a warp operation. If the other arm of an `if` has its like, they may meet, up to `rejoin`."""
+    """A barrier or a warp operation. If the other arm of an `if` has its like, the two may pair up, until `rejoin`."""
 
     operation: Operation
     function: Callable[..., Value]
     operands: tuple[Register, ...]
     result: Register
     target: BasicBlock
-    likeness: Hashable
+    likeness: Hashable  # equal for those that can pair up
     rejoin: BasicBlock | None = None
 
 

@@ -1,32 +1,23 @@
-"""Operators, conversions and merges of types."""
+"""Python's operators on numbers, with the types that numba gives them."""
 
 import ast
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucourse.frontends.numba import numba_rules
 from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.outer_values import INDICES, Computed, CudaName
-from gpucourse.simt import numerics
-from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Constant, Expression, Part, conversion
+from gpucourse.frontends.numba.conversions import cast, scalar_types, wrong_types
+from gpucourse.frontends.numba.outer_values import Computed
+from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Constant, Expression
 from gpucourse.simt.ir.opcodes import COMPARISONS, Opcode
 from gpucourse.simt.ir.types import (
     BOOL,
     FLOAT16,
     INT64,
-    NONE,
-    Array,
-    Optional,
-    Record,
-    Region,
     Scalar,
-    Static,
-    Tuple,
-    Type,
 )
 from gpucourse.simt.refusals import Refusal
 from gpucourse.simt.semantics.table import fold
@@ -72,22 +63,6 @@ def integer(value: int) -> Constant:
 
 def boolean(value: bool) -> Constant:
     return Constant(np.bool_(value), BOOL, value)
-
-
-def scalar_types(site: Site, operands: Sequence[Expression]) -> tuple[Scalar, ...]:
-    kinds = []
-    for operand in operands:
-        if isinstance(operand.type, Array):
-            raise site.refuse(Refusal.WHOLE_ARRAY)
-        if not isinstance(operand.type, Scalar):
-            has_axes = isinstance(operand.constant, CudaName) and operand.constant.path in INDICES
-            raise site.refuse(Refusal.NEEDS_AN_AXIS if has_axes else Refusal.NEEDS_A_NUMBER, type=operand.type)
-        kinds.append(operand.type)
-    return tuple(kinds)
-
-
-def wrong_types(site: Site, kinds: Sequence[Type]) -> Exception:
-    return site.refuse(Refusal.WRONG_TYPES, types=", ".join(map(str, kinds)))
 
 
 def operate(site: Site, node: ast.AST, *operands: Expression) -> Expression:
@@ -147,52 +122,3 @@ def negate(site: Site, value: Expression) -> Expression:
     if value.constant is not UNKNOWN:
         result.constant = not value.constant
     return result
-
-
-def cast(site: Site, value: Expression, kind: Type) -> Expression:
-    if value.type == kind:
-        return value
-    if isinstance(kind, Scalar):
-        (source,) = scalar_types(site, [value])
-        if source.dtype.kind == "c" and kind.dtype.kind not in "cb":
-            raise site.refuse(Refusal.COMPLEX_TO_REAL, type=kind)
-        if isinstance(value, Constant):
-            return Constant(numerics.convert(value.value, kind.dtype), kind)
-        return Compute(conversion(source, kind), [value], kind, site.line, kind.dtype)
-    return Part(value, "converted", Opcode.CONVERT_PARTS, kind, value.type, kind)
-
-
-def widen(site: Site, value: Expression, at_least: Type) -> Expression:
-    return cast(site, value, merge_types(at_least, value.type) or value.type)
-
-
-def merge_types(first: Type, second: Type) -> Type | None:
-    """The type of something that may be either, or None if there is no such type."""
-    if first == second:
-        return first
-    if isinstance(first, Scalar) and isinstance(second, Scalar):
-        return numba_rules.unify(first, second)
-    if NONE in (first, second) or isinstance(first, Optional) or isinstance(second, Optional):
-        kinds = [kind.inner if isinstance(kind, Optional) else kind for kind in (first, second) if kind != NONE]
-        inner = merge_types(kinds[0], kinds[-1])
-        return None if inner is None or isinstance(inner, Static) else Optional(inner)
-    if isinstance(first, Tuple) and isinstance(second, Tuple) and len(first.items) == len(second.items):
-        items = [item for item in map(merge_types, first.items, second.items) if item is not None]
-        fits = len(items) == len(first.items) and first.label == second.label
-        return Tuple(tuple(items), first.fields if first.fields == second.fields else (), first.label) if fits else None
-    if isinstance(first, Array | Record) and isinstance(second, Array | Record):
-        one, other = first.region, second.region
-        if replace(first, region=other) == second:
-            space = one.space if one.space == other.space else "generic"
-            return replace(first, region=Region(space, one.roots | other.roots, one.aligned and other.aligned))
-    return None
-
-
-def to_common_type(site: Site, values: Sequence[Expression]) -> list[Expression]:
-    kind = values[0].type
-    for value in values[1:]:
-        merged = merge_types(kind, value.type)
-        if merged is None:
-            raise site.refuse(Refusal.TWO_TYPES_OF_VALUE, one=kind, other=value.type)
-        kind = merged
-    return [cast(site, value, kind) for value in values]

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from gpucourse.frontends.numba import indexing, prelude
-from gpucourse.frontends.numba.arithmetic import boolean, cast, integer, operate, scalar_types
-from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.arithmetic import boolean, integer, operate
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import cast, scalar_types
 from gpucourse.frontends.numba.functions import call_prelude
-from gpucourse.frontends.numba.math_calls import Handler, cmath_call
+from gpucourse.frontends.numba.implicit_code import hold, require
+from gpucourse.frontends.numba.math_calls import cmath_call
 from gpucourse.frontends.numba.outer_values import element_type, lift, static
-from gpucourse.frontends.numba.scope import hold, require
 from gpucourse.simt.ir.expressions import Compute, Expression, Pack, Part, Then
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, FLOAT64, Array, Region, Scalar, Tuple
@@ -35,8 +36,13 @@ def _reduction(function: Callable[..., Any], site: Site, a: Expression) -> Expre
 def _accumulation(function: Callable[..., Any], start: int, site: Site, a: Expression) -> Expression:
     """Floats are added up in their own type, and integers in 64 bits."""
     dtype = _array(site, a).dtype
-    whole = np.float64 if function is prelude.mean else np.uint64 if dtype.kind == "u" else np.int64
-    return call_prelude(function, site, a, lift(site, dtype.type(start) if dtype.kind in "fc" else whole(start)))
+    if dtype.kind in "fc":
+        total = dtype.type(start)
+    elif function is prelude.mean:
+        total = np.float64(start)
+    else:
+        total = np.uint64(start) if dtype.kind == "u" else np.int64(start)
+    return call_prelude(function, site, a, lift(site, total))
 
 
 def _off_target(name: str, function: Callable[..., Any], site: Site, a: Expression) -> Expression:
@@ -62,8 +68,10 @@ def _searchsorted(site: Site, a: Expression, v: Expression, side: Expression | N
 
 def _reshape(site: Site, a: Expression, *sizes: Expression) -> Expression:
     kind = _array(site, a)
-    save, given = hold(site, sizes[0] if len(sizes) == 1 and isinstance(sizes[0].type, Tuple) else Pack(sizes))
-    save_both, both = hold(site, Pack([a, Pack([indexing.as_index(site, size) for size in indexing.items(given)])]))
+    is_one_tuple = len(sizes) == 1 and isinstance(sizes[0].type, Tuple)
+    save, given = hold(site, sizes[0] if is_one_tuple else Pack(sizes))
+    shape = Pack([indexing.as_index(site, size) for size in indexing.items(given)])
+    save_both, both = hold(site, Pack([a, shape]))
     result = Array(kind.dtype, len(indexing.items(given)), kind.region)
     check = require(site, Part(both, "fits", Opcode.CAN_RESHAPE, BOOL, kind.dtype.itemsize), Refusal.BAD_RESHAPE)
     return Then(save, save_both, check, Part(both, "reshape", Opcode.RESHAPE, result, kind.dtype.itemsize))
@@ -86,11 +94,13 @@ def _view(site: Site, a: Expression, dtype: Expression) -> Expression:
 
 
 def _item(site: Site, a: Expression) -> Expression:
-    return (
-        a
-        if isinstance(a.type, Scalar)
-        else indexing.load(site, indexing.flat_element(site, a, integer(0), "the array"))
-    )
+    if isinstance(a.type, Scalar):
+        return a
+    return indexing.load(site, indexing.flat_element(site, a, integer(0), "the array"))
+
+
+def _fill(site: Site, a: Expression, value: Expression) -> Expression:
+    return call_prelude(prelude.fill, site, a, cast(site, value, Scalar(_array(site, a).dtype)))
 
 
 def _attribute(member: str, site: Site, a: Expression) -> Expression:
@@ -107,7 +117,7 @@ def _complex_log(site: Site, z: Expression, base: Expression | None = None) -> E
 
 
 def _index(site: Site, items: Expression, value: Expression) -> Expression:
-    return call_prelude(prelude.place_of_item, site, items, value)
+    return call_prelude(prelude.index_of_item, site, items, value)
 
 
 _variance = partial(_reduction, prelude.variance)
@@ -119,17 +129,15 @@ _OF_ARRAYS: dict[str, Handler] = {
     "std": partial(_root_of, _variance),
     "all": partial(_reduction, prelude.has_no_false),
     "any": partial(_reduction, prelude.has_true),
-    "argmin": partial(_reduction, prelude.place_of_smallest),
-    "argmax": partial(_reduction, prelude.place_of_largest),
+    "argmin": partial(_reduction, prelude.index_of_smallest),
+    "argmax": partial(_reduction, prelude.index_of_largest),
     "min": partial(_off_target, "min", prelude.smallest),
     "max": partial(_off_target, "max", prelude.largest),
 }
 METHODS: dict[str, Handler] = {
     **_OF_ARRAYS,
     "conjugate": _conjugate,
-    "fill": lambda site, a, value: call_prelude(
-        prelude.fill, site, a, cast(site, value, Scalar(_array(site, a).dtype))
-    ),
+    "fill": _fill,
     "index": _index,
     "item": _item,
     "reshape": _reshape,

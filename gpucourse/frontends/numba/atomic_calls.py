@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from gpucourse.frontends.numba import indexing
-from gpucourse.frontends.numba.arithmetic import cast, integer
-from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.math_calls import Handler
+from gpucourse.frontends.numba.arithmetic import integer
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import cast
 from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import Expression, Part
 from gpucourse.simt.ir.opcodes import Opcode
@@ -34,14 +34,14 @@ def _atomic(
         raise site.refuse(Refusal.ATOMIC_DTYPE, dtype=array.type.dtype, accepted=commas(accepted))
     if isinstance(index.type, Scalar):
         index = cast(site, index, INT64)  # unlike a subscript, an atomic takes even a float
-    place = indexing.subscript(site, array, [index], name)
-    if not isinstance(place, indexing.Element):
+    lvalue = indexing.subscript(site, array, [index], name)
+    if not isinstance(lvalue, indexing.Element):
         raise site.refuse(Refusal.ATOMIC_INDEX, name=name, ndim=array.type.ndim)
-    values = [cast(site, operand, Scalar(place.dtype)) for operand in operands]
-    if opcode in NEUTRAL and place.dtype.kind == "f":
+    values = [cast(site, operand, Scalar(lvalue.dtype)) for operand in operands]
+    if opcode in NEUTRAL and lvalue.dtype.kind == "f":
         values = [Part(values[0], "", Opcode.REPLACE_NAN, values[0].type, NEUTRAL[opcode])]
-    indexing.note_access(site, place, writes=True)
-    return Access(opcode, place.address, values, place.dtype, place.region, name, site.line)
+    indexing.declare_access(site, lvalue, writes=True)
+    return Access(opcode, lvalue.address, values, lvalue.dtype, lvalue.region, name, site.line)
 
 
 def _with_one_operand(opcode: Opcode, accepted: tuple[str, ...]) -> Handler:

@@ -13,6 +13,7 @@ from gpucourse.frontends.numba.closures import NestedSource
 from gpucourse.frontends.numba.source import Source
 from gpucourse.simt.errors import KernelError, Line
 from gpucourse.simt.ir.allocations import Placement
+from gpucourse.simt.ir.expressions import Expression
 from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Function
 from gpucourse.simt.ir.types import NONE, Region, Type, as_number
@@ -20,6 +21,8 @@ from gpucourse.simt.lowering.assembly import assemble
 from gpucourse.simt.program import Declarations, Program, round_up
 from gpucourse.simt.refusals import Caution, Refusal
 from gpucourse.simt.spellings import Spellings
+
+Handler = Callable[..., Expression]  # compiles a call, from its `Site` and its arguments
 
 MAX_NESTED_CALLS = 40
 MAX_PASSES = 6

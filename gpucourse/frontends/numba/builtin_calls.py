@@ -9,23 +9,13 @@ from typing import Any
 import numpy as np
 
 from gpucourse.frontends.numba import numba_rules, prelude
-from gpucourse.frontends.numba.arithmetic import (
-    OPERATORS,
-    boolean,
-    cast,
-    integer,
-    operate,
-    scalar_types,
-    to_common_type,
-    truth,
-    wrong_types,
-)
-from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.arithmetic import OPERATORS, boolean, integer, operate, truth
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import cast, scalar_types, to_common_type, wrong_types
 from gpucourse.frontends.numba.functions import bind, call_prelude
+from gpucourse.frontends.numba.implicit_code import hold, hold_each
 from gpucourse.frontends.numba.indexing import items, length
-from gpucourse.frontends.numba.math_calls import Handler
 from gpucourse.frontends.numba.outer_values import lift, static
-from gpucourse.frontends.numba.scope import hold
 from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic, Pack, Then
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import FLOAT16, INT64, NONE, Array, Scalar, Tuple
@@ -88,9 +78,9 @@ def _round(site: Site, value: Expression, digits: Expression | None = None) -> E
 
 
 def _divmod(site: Site, left: Expression, right: Expression) -> Expression:
-    (save_left, left), (save_right, right) = (hold(site, value) for value in to_common_type(site, [left, right]))
+    saves, (left, right) = hold_each(site, to_common_type(site, [left, right]))
     both = [cast(site, operate(site, node, left, right), left.type) for node in (ast.FloorDiv(), ast.Mod())]
-    return Then(save_left, save_right, Pack(both))
+    return Then(*saves, Pack(both))
 
 
 def _print(site: Site, *values: Expression) -> Expression:
@@ -100,16 +90,17 @@ def _print(site: Site, *values: Expression) -> Expression:
         if isinstance(value.constant, str):
             return value.constant.replace("{", "{{").replace("}", "}}")
         if isinstance(value.type, Tuple):
-            return f"({', '.join(map(template, items(value)))}{',' * (len(value.type.items) == 1)})"
+            inside = ", ".join(map(template, items(value)))
+            return f"({inside},)" if len(value.type.items) == 1 else f"({inside})"
         if not isinstance(value.type, Scalar) or value.type.dtype.kind == "c":
             raise wrong_types(site, [value.type])
         numbers.append(value)
         return "{:f}" if value.type.dtype.kind == "f" else "{!s}"
 
-    held = [hold(site, value) for value in values]
-    line = " ".join(template(value) for _, value in held) + "\n"
+    saves, held = hold_each(site, values)
+    line = " ".join(map(template, held)) + "\n"
     write = Intrinsic(Opcode.PRINT, numbers, NONE, site.line, line)
-    return Then(*(save for save, _ in held), write)
+    return Then(*saves, write)
 
 
 def range_bounds(site: Site, *arguments: Expression) -> list[Expression]:
@@ -119,8 +110,11 @@ def range_bounds(site: Site, *arguments: Expression) -> list[Expression]:
     if found is None:
         raise wrong_types(site, kinds)
     bounds = [cast(site, argument, found.result) for argument in arguments]
-    bounds = [integer(0)] * (len(bounds) == 1) + bounds + [integer(1)] * (len(bounds) < 3)
-    if bounds[2].constant == 0:
+    if len(bounds) == 1:
+        bounds.insert(0, integer(0))
+    if len(bounds) == 2:
+        bounds.append(integer(1))
+    if bounds[-1].constant == 0:
         raise site.refuse(Refusal.ZERO_STEP)
     return bounds
 
@@ -145,7 +139,9 @@ def _isinstance(site: Site, value: Expression, classes: Expression) -> Expressio
             return isinstance(value.type, Tuple if kind is tuple else Array)
         if isinstance(kind, type) and kind in (bool, int, float, complex):  # to numba, a float32 is no `float`
             return value.type == Scalar(np.dtype(kind))
-        return value.type == kind if isinstance(kind, Scalar) else bool(_refused(site, classes))
+        if not isinstance(kind, Scalar):
+            raise wrong_types(site, [classes.type])
+        return value.type == kind
 
     return Then(value, boolean(matches(classes.constant)))
 
@@ -156,8 +152,16 @@ def make_named_tuple(kind: Any, site: Site, /, *arguments: Expression, **keyword
     return Pack([value if isinstance(value, Expression) else lift(site, value) for value in bound.args], kind._fields)
 
 
-def _refused(site: Site, value: Expression) -> Expression:
-    raise wrong_types(site, [value.type])
+def _ord(site: Site, letter: Expression) -> Expression:
+    if not isinstance(letter.constant, str):
+        raise wrong_types(site, [letter.type])
+    return integer(ord(letter.constant))
+
+
+def _tuple(site: Site, value: Expression) -> Expression:
+    if not isinstance(value.type, Tuple):
+        raise wrong_types(site, [value.type])
+    return value
 
 
 def _limits(describe: Callable[[Any], Any], kinds: str, site: Site, dtype: Expression) -> Expression:
@@ -182,13 +186,11 @@ BUILTIN_CALLS: dict[object, Handler] = {
     int: partial(_convert, int),
     isinstance: _isinstance,
     len: length,
-    ord: lambda site, letter: (
-        integer(ord(letter.constant)) if isinstance(letter.constant, str) else _refused(site, letter)
-    ),
+    ord: _ord,
     range: lambda site, *bounds: Pack(range_bounds(site, *bounds), ("start", "stop", "step"), "range"),
     slice: _slice,
     sum: _sum,
-    tuple: lambda site, value: value if isinstance(value.type, Tuple) else _refused(site, value),
+    tuple: _tuple,
     max: partial(_extreme, max),
     min: partial(_extreme, min),
     pow: partial(_operator, ast.Pow()),

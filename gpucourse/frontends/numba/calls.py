@@ -9,14 +9,14 @@ import numpy as np
 
 from gpucourse.frontends.numba.adapter.kernels import python_function
 from gpucourse.frontends.numba.adapter.typing_rules import is_jitable
-from gpucourse.frontends.numba.arithmetic import cast
 from gpucourse.frontends.numba.array_calls import ARRAY_CALLS
-from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.builder import Handler, Site
 from gpucourse.frontends.numba.builtin_calls import BUILTIN_CALLS, make_named_tuple
+from gpucourse.frontends.numba.conversions import cast
 from gpucourse.frontends.numba.cuda_calls import CUDA_CALLS
 from gpucourse.frontends.numba.functions import bind, call_closure, call_device_function
 from gpucourse.frontends.numba.libdevice_calls import libdevice_call
-from gpucourse.frontends.numba.math_calls import MATH_CALLS, Handler
+from gpucourse.frontends.numba.math_calls import MATH_CALLS
 from gpucourse.frontends.numba.outer_values import CudaName
 from gpucourse.frontends.numba.ufunc_calls import ufunc_call
 from gpucourse.simt.ir.expressions import Expression

@@ -36,7 +36,8 @@ class NestedSource(Source):
         self.local_names = frozenset(own - set(self.changes))
         used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - self.local_names
         # A captured variable goes by a name that says whose it is, so that it cannot clash with another function's.
-        self.captures = {name: hidden for name in sorted(used) if (hidden := outer.hidden_name(name))}
+        hidden_names = {name: outer.hidden_name(name) for name in sorted(used)}
+        self.captures = {name: hidden for name, hidden in hidden_names.items() if hidden}
 
 
 def _own_nodes(node: ast.AST) -> list[ast.AST]:

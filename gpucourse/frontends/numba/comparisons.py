@@ -4,10 +4,11 @@ import ast
 from functools import reduce
 
 from gpucourse.frontends.numba import indexing, prelude
-from gpucourse.frontends.numba.arithmetic import boolean, negate, operate, to_common_type, truth
+from gpucourse.frontends.numba.arithmetic import boolean, integer, negate, operate, truth
 from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.conversions import to_common_type
 from gpucourse.frontends.numba.functions import call_prelude
-from gpucourse.frontends.numba.scope import hold
+from gpucourse.frontends.numba.implicit_code import hold
 from gpucourse.simt.ir.expressions import UNKNOWN, Choose, Constant, Expression, Part, Then
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, INT64, NONE, Array, Optional, Static, Tuple
@@ -52,7 +53,7 @@ def _compare_tuples(site: Site, operator: ast.cmpop, left: Expression, right: Ex
     """The first items that differ decide, and if there are none, the lengths."""
     (save_left, left), (save_right, right) = hold(site, left), hold(site, right)
     ours, theirs = indexing.items(left), indexing.items(right)
-    result = operate(site, operator, *(Constant(INT64.dtype.type(len(n)), INT64, len(n)) for n in (ours, theirs)))
+    result = operate(site, operator, integer(len(ours)), integer(len(theirs)))
     for one, other in reversed(list(zip(ours, theirs, strict=False))):
         decided = boolean(False) if isinstance(operator, ast.Eq) else compare(site, operator, one, other)
         result = Choose(compare(site, ast.Eq(), one, other), result, decided, site.line)
@@ -79,4 +80,5 @@ def first_deciding(site: Site, values: list[Expression], is_and: bool) -> Expres
         return first_deciding(site, values[1:], is_and) if bool(values[0].constant) == is_and else values[0]
     save, held = hold(site, values[0])
     rest, held = to_common_type(site, [first_deciding(site, values[1:], is_and), held])
-    return Choose(truth(site, save), *((rest, held) if is_and else (held, rest)), site.line)
+    test = truth(site, save)
+    return Choose(test, rest, held, site.line) if is_and else Choose(test, held, rest, site.line)

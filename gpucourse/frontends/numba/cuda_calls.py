@@ -7,13 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from gpucourse.frontends.numba import indexing
-from gpucourse.frontends.numba.arithmetic import cast
 from gpucourse.frontends.numba.atomic_calls import ATOMIC_CALLS
-from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import cast
+from gpucourse.frontends.numba.implicit_code import hold_each
 from gpucourse.frontends.numba.intrinsic_calls import INTRINSIC_CALLS
-from gpucourse.frontends.numba.math_calls import Handler
 from gpucourse.frontends.numba.outer_values import INDICES, Computed, CudaName, element_type, static
-from gpucourse.frontends.numba.scope import hold
 from gpucourse.frontends.numba.sync_calls import SYNC_CALLS
 from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.accesses import LocalArray
@@ -43,7 +42,7 @@ def cuda_member(site: Site, path: str) -> Expression:
     if path in np.sctypeDict and path[-1].isdigit():  # numba-cuda offers the types too
         return static(Scalar(np.dtype(path)))
     known = [*INDICES, "laneid", "warpsize", *CUDA_CALLS]
-    if path and name != "libdevice" and not any(name == path or name.startswith(f"{path}.") for name in known):
+    if path and name != "libdevice" and not any(other == path or other.startswith(f"{path}.") for other in known):
         near = difflib.get_close_matches(path, known, n=1, cutoff=0.75)
         raise site.refuse(Refusal.MISSPELT_CUDA if near else Refusal.UNKNOWN_CUDA, path=path, near="".join(near))
     return static(CudaName(path))
@@ -99,8 +98,10 @@ def _constant_array(site: Site, ndarray: Expression) -> Expression:
 
 def _vector(dtype: np.dtype[Any], size: int, site: Site, *parts: Expression) -> Expression:
     """It is made of numbers and of shorter vectors, in any mixture."""
-    saves, held = zip(*(hold(site, part) for part in parts), strict=True) if parts else ((), ())
-    numbers = [item for part in held for item in (indexing.items(part) if isinstance(part.type, Tuple) else [part])]
+    saves, held = hold_each(site, parts)
+    numbers: list[Expression] = []
+    for part in held:
+        numbers += indexing.items(part) if isinstance(part.type, Tuple) else [part]
     if len(numbers) != size:
         raise site.refuse(Refusal.VECTOR_SIZE, given=len(numbers), size=size)
     return Then(*saves, Pack([cast(site, number, Scalar(dtype)) for number in numbers], tuple("xyzw"[:size])))
@@ -108,10 +109,10 @@ def _vector(dtype: np.dtype[Any], size: int, site: Site, *parts: Expression) -> 
 
 def _hinted(site: Site, array: Expression, i: Expression, value: Expression | None = None) -> Expression:
     """A load or a store with a hint to the caches, which changes no counter."""
-    place = indexing.subscript(site, array, [i], "the array")
-    if not isinstance(place, indexing.Element):
+    lvalue = indexing.subscript(site, array, [i], "the array")
+    if not isinstance(lvalue, indexing.Element):
         raise site.refuse(Refusal.WRONG_TYPES, types=f"{array.type}, {i.type}")
-    return indexing.store(site, place, value) if value else indexing.load(site, place)
+    return indexing.store(site, lvalue, value) if value else indexing.load(site, lvalue)
 
 
 def _vector_calls() -> dict[str, Handler]:

@@ -9,22 +9,25 @@ from types import ModuleType
 from typing import Any
 
 from gpucourse.frontends.numba import calls, indexing
-from gpucourse.frontends.numba.arithmetic import OPERATORS, cast, negate, operate, to_common_type, truth, widen
+from gpucourse.frontends.numba.arithmetic import OPERATORS, negate, operate, truth
 from gpucourse.frontends.numba.array_calls import METHODS
-from gpucourse.frontends.numba.builder import Builder, ResultNotKnownYet, Site
+from gpucourse.frontends.numba.builder import Builder, Handler, ResultNotKnownYet, Site
 from gpucourse.frontends.numba.closures import Closure
 from gpucourse.frontends.numba.comparisons import compare, connect, first_deciding
+from gpucourse.frontends.numba.conversions import cast, to_common_type, widen
 from gpucourse.frontends.numba.cuda_calls import ONLY_AS_MEMBERS, cuda_member
 from gpucourse.frontends.numba.functions import call_closure
+from gpucourse.frontends.numba.implicit_code import hold, unwrap
 from gpucourse.frontends.numba.indexing import Element
-from gpucourse.frontends.numba.math_calls import Handler
 from gpucourse.frontends.numba.outer_values import CudaName, lift, static
-from gpucourse.frontends.numba.scope import Scope, hold, unwrap
-from gpucourse.frontends.numba.source import Source
+from gpucourse.frontends.numba.scope import Scope
+from gpucourse.frontends.numba.source import Source, stored_names
 from gpucourse.simt.ir.accesses import Slice
 from gpucourse.simt.ir.expressions import UNKNOWN, Choose, Expression, Pack, Then
 from gpucourse.simt.ir.types import NONE, Scalar, Static, Tuple, Type
 from gpucourse.simt.refusals import Caution, Refusal
+
+MAX_FOLDED_EXPONENT = 128  # of ** and <<
 
 
 class ExpressionCompiler:
@@ -43,7 +46,7 @@ class ExpressionCompiler:
 
     def value_or_none(self, node: ast.expr) -> Expression:
         """For where a value is only passed on, so that it may be None."""
-        result = indexing.load(self.site(node), self.place(node))
+        result = indexing.load(self.site(node), self.lvalue(node))
         return self.widened(node, result) if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) else result
 
     def widened(self, node: ast.stmt | ast.expr, result: Expression) -> Expression:
@@ -65,7 +68,7 @@ class ExpressionCompiler:
             return connect(site, tests, is_and)
         return truth(site, self.value(node))
 
-    def place(self, node: ast.expr) -> Element | Expression:
+    def lvalue(self, node: ast.expr) -> Element | Expression:
         """Like `value_or_none`, but a number in memory is not loaded yet."""
         site = self.site(node)
         if (folded := _fold(node)) is not UNKNOWN:
@@ -114,11 +117,13 @@ class ExpressionCompiler:
         defaults = [_frozen(site, self.value(default)) for default in node.args.defaults]
         if None in defaults:  # Python works a default out here, so only a constant is sure to be the same at the call
             raise site.refuse(Refusal.UNSUPPORTED)
-        stores = [
-            n.id for n in ast.walk(self.source.definition) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-        ]
-        settled = [name for name in source.captures if name in self.scope.names and stores.count(name) <= 1]
-        constants = {name: value for name in settled if (value := _frozen(site, self.scope.read(site, name)))}
+        stores = stored_names(self.source.definition)
+        constants = {}
+        for name in source.captures:
+            if name in self.scope.names and stores.count(name) <= 1:
+                constant = _frozen(site, self.scope.read(site, name))
+                if constant is not None:
+                    constants[name] = constant
         return static(Closure(source, [default for default in defaults if default], constants))
 
     def _choose(self, site: Site, node: ast.IfExp) -> Expression:
@@ -138,13 +143,18 @@ class ExpressionCompiler:
     def _masked(self, node: ast.expr) -> ast.expr:
         """Check a part of an expression that only some lanes may evaluate."""
         for inner in ast.walk(node):
-            binding = (
-                self.scope.names.get(self.source.variable(inner.id) or "") if isinstance(inner, ast.Name) else None
-            )
-            called = binding.type.value if binding and isinstance(binding.type, Static) else None
-            if isinstance(inner, ast.NamedExpr) or (isinstance(called, Closure) and called.source.changes):
+            if isinstance(inner, ast.NamedExpr) or self._changes_variables(inner):
                 raise self.site(node).refuse(Refusal.MAY_BE_SKIPPED)
         return node
+
+    def _changes_variables(self, node: ast.AST) -> bool:
+        """Whether it names a nested function that has a `nonlocal`."""
+        if not isinstance(node, ast.Name):
+            return False
+        binding = self.scope.names.get(self.source.variable(node.id) or "")
+        if binding is None or not isinstance(binding.type, Static):
+            return False
+        return isinstance(binding.type.value, Closure) and bool(binding.type.value.source.changes)
 
     def _name(self, site: Site, name: str) -> Expression:
         if variable := self.source.variable(name):
@@ -173,7 +183,7 @@ class ExpressionCompiler:
     def _index(self, node: ast.expr) -> indexing.Index:
         if not isinstance(node, ast.Slice):
             return self.value(node)
-        values = [part and self.value(part) for part in (node.lower, node.upper, node.step)]
+        values = [self.value(part) if part else None for part in (node.lower, node.upper, node.step)]
         site = self.site(node)
         return Slice(*(indexing.as_index(site, value) if value and value.type != NONE else None for value in values))
 
@@ -230,7 +240,10 @@ def _items_once(site: Site, whole: Expression) -> list[Expression]:
     if not isinstance(whole.type, Tuple) or whole.type.label:
         raise site.refuse(Refusal.STARRED, type=whole.type)
     save, held = hold(site, whole)
-    return [Then(save, item) if not at else item for at, item in enumerate(indexing.items(held))]
+    items = indexing.items(held)
+    if items:
+        items[0] = Then(save, items[0])
+    return items
 
 
 def _fold(node: ast.expr) -> Any:
@@ -238,11 +251,10 @@ def _fold(node: ast.expr) -> Any:
     if isinstance(node, ast.Constant):
         return node.value
     if isinstance(node, ast.UnaryOp | ast.BinOp) and type(node.op) in OPERATORS:
-        values = [
-            _fold(part) for part in ([node.operand] if isinstance(node, ast.UnaryOp) else [node.left, node.right])
-        ]
+        operands = [node.operand] if isinstance(node, ast.UnaryOp) else [node.left, node.right]
+        values = [_fold(operand) for operand in operands]
         if all(isinstance(value, int | float | complex) for value in values):
-            too_large = isinstance(node.op, ast.Pow | ast.LShift) and abs(values[1]) > 128
+            too_large = isinstance(node.op, ast.Pow | ast.LShift) and abs(values[1]) > MAX_FOLDED_EXPONENT
             with suppress(ArithmeticError, TypeError, ValueError):
                 return UNKNOWN if too_large else OPERATORS[type(node.op)].python(*values)
     return UNKNOWN

@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from inspect import Parameter
 from types import FunctionType
 from typing import Any
 
 from gpucourse.frontends.numba import indexing
-from gpucourse.frontends.numba.arithmetic import cast
 from gpucourse.frontends.numba.builder import ResultNotKnownYet, Site, Variant
 from gpucourse.frontends.numba.closures import Closure
+from gpucourse.frontends.numba.conversions import cast
+from gpucourse.frontends.numba.implicit_code import hold
 from gpucourse.frontends.numba.outer_values import lift
-from gpucourse.frontends.numba.scope import Scope, hold
+from gpucourse.frontends.numba.scope import Scope
 from gpucourse.frontends.numba.signatures import pick_signature
 from gpucourse.frontends.numba.source import Source
 from gpucourse.simt.errors import KernelError
@@ -31,7 +33,7 @@ def _by_name(site: Site, bound: inspect.BoundArguments) -> dict[str, Expression]
     bound.apply_defaults()
     values = {}
     for name, value in bound.arguments.items():
-        if bound.signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL:
+        if bound.signature.parameters[name].kind is Parameter.VAR_POSITIONAL:
             value = Pack(value)
         values[name] = value if isinstance(value, Expression) else lift(site, value)
     return values
@@ -70,17 +72,7 @@ def call_closure(
 ) -> Expression:
     source = closure.source
     source.require_plain_parameters()
-    given = source.definition.args
-    names = source.parameters[: len(given.posonlyargs + given.args)]
-    filled = [inspect.Parameter.empty] * (len(names) - len(given.defaults)) + list(closure.defaults)
-    parameters = [
-        inspect.Parameter(n, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=d)
-        for n, d in zip(names, filled, strict=True)
-    ]
-    parameters += [
-        inspect.Parameter(name, inspect.Parameter.VAR_POSITIONAL) for name in source.parameters[len(names) :]
-    ]
-    values = _by_name(site, bind(site, inspect.Signature(parameters), *arguments, **keywords))
+    values = _by_name(site, bind(site, _signature_of(closure), *arguments, **keywords))
     reached, changed = [closure], list[str]()
     for inner in reached:  # it needs all that the functions which it calls need
         changed += [inner.source.captures[name] for name in inner.source.changes]
@@ -88,9 +80,8 @@ def call_closure(
             own = caller.own_name(hidden)
             if own not in scope.names and name not in inner.constants:
                 raise site.refuse(Refusal.CAPTURES_ELSEWHERE, function=inner.source.name, name=name)
-            kind = values.setdefault(
-                hidden, scope.read(site, own) if own in scope.names else inner.constants[name]
-            ).type
+            captured = scope.read(site, own) if own in scope.names else inner.constants[name]
+            kind = values.setdefault(hidden, captured).type
             if isinstance(kind, Static) and isinstance(kind.value, Closure) and kind.value not in reached:
                 reached.append(kind.value)
     called = _call(site, source, values, hands_back=tuple(dict.fromkeys(changed)))
@@ -100,6 +91,18 @@ def call_closure(
     result, *updates = indexing.items(held)
     pairs = zip(dict.fromkeys(changed), updates, strict=True)
     return Then(save, *(scope.assign(site, caller.own_name(hidden), value) for hidden, value in pairs), result)
+
+
+def _signature_of(closure: Closure) -> inspect.Signature:
+    given = closure.source.definition.args
+    names = [argument.arg for argument in given.posonlyargs + given.args]
+    defaults = dict(zip(reversed(names), reversed(closure.defaults), strict=False))
+    parameters = [
+        Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=defaults.get(name, Parameter.empty)) for name in names
+    ]
+    if given.vararg:
+        parameters.append(Parameter(given.vararg.arg, Parameter.VAR_POSITIONAL))
+    return inspect.Signature(parameters)
 
 
 def _call(
@@ -112,13 +115,16 @@ def _call(
     builder = site.builder
     variant = Variant(source, tuple((name, value.type) for name, value in values.items()), (), hands_back)
     callers = list(builder.unfinished)
-    if any(caller.source is source for caller in callers) and callers[-1] != variant:
+    is_recursive = any(caller.source is source for caller in callers)
+    if is_recursive and callers[-1] != variant:
         site.caution(Caution.INDIRECT_RECURSION)
     try:
         compiled = builder.function(variant, result)
     except KernelError as error:  # as numba does, try again knowing the constants: one may be an array's shape
-        literals = tuple((name, v.constant) for name, v in values.items() if isinstance(v.constant, int | tuple))
-        if not literals or isinstance(error, ResultNotKnownYet) or any(c.source is source for c in callers):
+        literals = tuple(
+            (name, value.constant) for name, value in values.items() if isinstance(value.constant, int | tuple)
+        )
+        if not literals or isinstance(error, ResultNotKnownYet) or is_recursive:
             raise
         compiled = builder.function(variant._replace(literals=literals), result)
     return Call(compiled, list(values.values()), site.line)

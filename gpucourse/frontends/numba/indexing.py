@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpucourse.frontends.numba.arithmetic import cast, integer, to_common_type
+from gpucourse.frontends.numba.arithmetic import integer
 from gpucourse.frontends.numba.builder import Site
+from gpucourse.frontends.numba.conversions import cast, to_common_type
+from gpucourse.frontends.numba.implicit_code import hold
 from gpucourse.frontends.numba.outer_values import static
-from gpucourse.frontends.numba.scope import hold
 from gpucourse.simt.ir.accesses import Access, Locate, PickItem, Slice
 from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, Pack, Part, Then
 from gpucourse.simt.ir.opcodes import Opcode
@@ -31,31 +32,41 @@ class Element:
     name: str
 
 
-def load(site: Site, place: Element | Expression) -> Expression:
+def load(site: Site, lvalue: Element | Expression) -> Expression:
     """Views and records are values already; only a number has to be fetched."""
-    if isinstance(place, Expression):
-        return place
-    note_access(site, place, writes=False)
-    return Access(Opcode.LOAD, place.address, [], place.dtype, place.region, place.name, site.line, _element_text(site))
+    if isinstance(lvalue, Expression):
+        return lvalue
+    declare_access(site, lvalue, writes=False)
+    return Access(
+        Opcode.LOAD, lvalue.address, [], lvalue.dtype, lvalue.region, lvalue.name, site.line, _element_text(site)
+    )
 
 
 def _element_text(site: Site) -> str:
     return ast.unparse(site.node.target) if isinstance(site.node, ast.AugAssign) else site.text
 
 
-def note_access(site: Site, place: Element, writes: bool) -> None:
-    region, accessed = place.region, site.builder.accessed
+def declare_access(site: Site, lvalue: Element, writes: bool) -> None:
+    region, accessed = lvalue.region, site.builder.accessed
     if writes and region.space == "constant":
         raise site.refuse(Refusal.WRITES_A_CONSTANT)
-    accessed.setdefault(region, set()).add(place.dtype.itemsize)
-    site.builder.written |= region.roots if writes else set()
+    accessed.setdefault(region, set()).add(lvalue.dtype.itemsize)
+    if writes:
+        site.builder.written |= region.roots
 
 
-def store(site: Site, place: Element, value: Expression) -> Expression:
-    note_access(site, place, writes=True)
-    converted = cast(site, value, Scalar(place.dtype))
+def store(site: Site, lvalue: Element, value: Expression) -> Expression:
+    declare_access(site, lvalue, writes=True)
+    converted = cast(site, value, Scalar(lvalue.dtype))
     return Access(
-        Opcode.STORE, place.address, [converted], place.dtype, place.region, place.name, site.line, _element_text(site)
+        Opcode.STORE,
+        lvalue.address,
+        [converted],
+        lvalue.dtype,
+        lvalue.region,
+        lvalue.name,
+        site.line,
+        _element_text(site),
     )
 
 
@@ -95,13 +106,15 @@ def _index_array(
     given = [index for index in indices if isinstance(index, Slice) or index.constant not in (..., None)]
     if len(given) > kind.ndim:
         raise site.refuse(Refusal.TOO_MANY_INDICES, name=name, ndim=kind.ndim, given=len(given))
-    gap = next((at for at, index in enumerate(indices) if getattr(index, "constant", None) is ...), len(indices))
-    written = [*indices[:gap], *[Slice()] * (kind.ndim - len(given)), *indices[gap + 1 :]]
-    axes = [
-        None if isinstance(index, Expression) and index.type == NONE else _as_axis(site, index) for index in written
-    ]
-    full = [index for index in axes if index is not None]
-    is_new = [index is None for index in axes if not isinstance(index, Expression)]  # for each axis of the result
+    full: list[Index] = []  # one for each axis of the array
+    is_new: list[bool] = []  # for each axis of the result
+    for index in _without_ellipsis(indices, kind.ndim - len(given)):
+        if isinstance(index, Expression) and index.type == NONE:
+            is_new.append(True)
+            continue
+        full.append(_as_axis(site, index))
+        if isinstance(full[-1], Slice):
+            is_new.append(False)
     if is_new:
         view = Locate(base, full, replace(kind, ndim=is_new.count(False)), name, site.line)
         if not any(is_new):
@@ -110,6 +123,15 @@ def _index_array(
     if kind.dtype.names:
         return Locate(base, full, Record(kind.dtype, kind.region), name, site.line)
     return Element(Locate(base, full, ADDRESS, name, site.line), kind.dtype, kind.region, name)
+
+
+def _without_ellipsis(indices: Sequence[Index], missing: int) -> list[Index]:
+    """Put a whole slice for each missing axis where the `...` is, or else at the end."""
+    whole_axes = [Slice() for _ in range(missing)]
+    for position, index in enumerate(indices):
+        if isinstance(index, Expression) and index.constant is ...:
+            return [*indices[:position], *whole_axes, *indices[position + 1 :]]
+    return [*indices, *whole_axes]
 
 
 def _as_axis(site: Site, index: Index) -> Index:
@@ -182,8 +204,8 @@ def field(site: Site, base: Expression, member: str, name: str) -> Element | Exp
     whole, offset = fields[member][:2]
     dtype, inner = whole.base, np.empty(whole.shape, whole.base)
     shape, strides = tuple(map(np.int64, inner.shape)), tuple(map(np.int64, inner.strides))
-    packed = offset % dtype.itemsize or base.type.dtype.itemsize % dtype.itemsize
-    region = replace(base.type.region, aligned=base.type.region.aligned and not packed)
+    is_packed = offset % dtype.itemsize != 0 or base.type.dtype.itemsize % dtype.itemsize != 0
+    region = replace(base.type.region, aligned=base.type.region.aligned and not is_packed)
     if isinstance(base.type, Array):
         kind = Array(dtype, base.type.ndim + inner.ndim, region)
         return Part(base, member, Opcode.FIELD_OF_ARRAY, kind, offset, shape, strides)

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from gpucourse.frontends.numba.arithmetic import scalar_types, truth
-from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.math_calls import Cases, Handler, overloaded
+from gpucourse.frontends.numba.arithmetic import truth
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import Cases, overloaded, scalar_types
 from gpucourse.simt.ir.expressions import Compute, Expression
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, UINT32, UINT64, Scalar, Type

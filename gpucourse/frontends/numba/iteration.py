@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucourse.frontends.numba import indexing
-from gpucourse.frontends.numba.arithmetic import cast, integer
+from gpucourse.frontends.numba.arithmetic import integer
 from gpucourse.frontends.numba.array_calls import METHODS
 from gpucourse.frontends.numba.builder import Site
 from gpucourse.frontends.numba.builtin_calls import range_bounds
+from gpucourse.frontends.numba.conversions import cast
 from gpucourse.frontends.numba.expressions import ExpressionCompiler
-from gpucourse.frontends.numba.scope import hold
+from gpucourse.frontends.numba.implicit_code import hold, hold_each
 from gpucourse.simt.ir.expressions import Compute, Expression, Pack, Part
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import INT64, Array, Tuple
@@ -21,7 +22,7 @@ from gpucourse.simt.refusals import Refusal
 
 @dataclass(frozen=True)
 class Iteration:
-    setup: list[Expression]  # evaluated once, before the first trip
+    setup: list[Expression]  # evaluated once, before the first iteration
     length: Expression
     item: Callable[[Expression], Expression]
 
@@ -34,7 +35,7 @@ def iterate(compiler: ExpressionCompiler, node: ast.expr) -> Iteration:
         if function is range and not node.keywords and not any(isinstance(part, ast.Starred) for part in arguments):
             return _range(site, range_bounds(site, *map(compiler.value, arguments)))
         if function is enumerate and len(arguments) in (1, 2):
-            start = compiler.value(arguments[1]) if arguments[1:] else integer(0)
+            start = compiler.value(arguments[1]) if len(arguments) == 2 else integer(0)
             return _enumerate(site, iterate(compiler, arguments[0]), indexing.as_index(site, start))
         if function is zip and arguments and not node.keywords:
             return _zip(site, [iterate(compiler, argument) for argument in arguments])
@@ -64,8 +65,9 @@ def over(site: Site, sequence: Expression, name: str) -> Iteration:
 
 
 def _range(site: Site, given: list[Expression]) -> Iteration:
+    _, given_stop, _ = given
     bounds = [cast(site, bound, INT64) for bound in given]
-    setup, (start, stop, step) = map(list, zip(*(hold(site, bound) for bound in bounds), strict=True))
+    setup, (start, stop, step) = hold_each(site, bounds)
     if all(isinstance(bound.constant, int) for bound in bounds):
         length: Expression = integer(len(range(*(bound.constant for bound in bounds))))
     else:
@@ -75,7 +77,7 @@ def _range(site: Site, given: list[Expression]) -> Iteration:
     def item(k: Expression) -> Expression:
         if (start.constant, step.constant) != (0, 1):
             k = Compute(Opcode.RANGE_ITEM, [k, step, start], INT64, site.line)
-        return cast(site, k, given[1].type)
+        return cast(site, k, given_stop.type)
 
     return Iteration(setup, length, item)
 

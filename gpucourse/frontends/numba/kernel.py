@@ -87,7 +87,8 @@ def program_for(function: FunctionType, argument_types: tuple[Type, ...]) -> Pro
     programs: dict[tuple[Type, ...], tuple[Program, Builder]] = vars(function).setdefault(CACHE, {})
     if argument_types not in programs:
         builder = Builder(compile_function)
-        programs[argument_types] = builder.finish(function.__name__, builder.kernel(function, argument_types)), builder
+        typed_code = builder.kernel(function, argument_types)
+        programs[argument_types] = builder.finish(function.__name__, typed_code), builder
     program, builder = programs[argument_types]
     if changed := builder.changed_globals():
         warnings.warn(NoteText.GLOBAL_HAS_CHANGED(name=changed[0], kernel=function.__name__), stacklevel=LAUNCH_DEPTH)

@@ -2,7 +2,7 @@
 
 from gpucourse.frontends.numba.adapter.typing_rules import libdevice_signature
 from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.math_calls import overloaded
+from gpucourse.frontends.numba.conversions import overloaded
 from gpucourse.simt import libdevice
 from gpucourse.simt.ir.expressions import Expression
 from gpucourse.simt.ir.opcodes import Opcode

@@ -2,21 +2,16 @@
 
 import cmath
 import math
-from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from gpucourse.frontends.numba.arithmetic import cast, scalar_types, wrong_types
-from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.numba_rules import best_overload
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import Cases, cast, overloaded
 from gpucourse.simt.ir.expressions import Expression
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, Scalar, Tuple, Type
 from gpucourse.simt.semantics.libraries import CMATH, MATH, library_call
-
-Handler = Callable[..., Expression]
-Cases = Sequence[tuple[Scalar, ...]]
 
 ONE_FLOAT: Cases = [(FLOAT32,), (FLOAT64,)]
 ONE: Cases = [(INT64,), (UINT64,), *ONE_FLOAT]
@@ -34,15 +29,6 @@ SIGNATURES: dict[str, Cases] = {
 }
 COMPLEX: Cases = [(Scalar(np.dtype(np.complex64)),), (Scalar(np.dtype(np.complex128)),)]
 NOT_ON_TARGET = {"cbrt"}  # it is cuda.cbrt there
-
-
-def overloaded(site: Site, cases: Cases, arguments: Sequence[Expression]) -> list[Expression]:
-    """Cast the arguments to the case that numba would pick."""
-    kinds = scalar_types(site, arguments)
-    chosen = best_overload(cases, kinds)
-    if chosen is None:
-        raise wrong_types(site, kinds)
-    return [cast(site, argument, kind) for argument, kind in zip(arguments, chosen, strict=True)]
 
 
 def math_call(name: str, site: Site, *arguments: Expression) -> Expression:

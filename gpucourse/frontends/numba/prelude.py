@@ -100,24 +100,24 @@ def greatest_item(items):
     return best
 
 
-def place_of_smallest(a):
-    best, place = a.flat[0], 0
+def index_of_smallest(a):
+    best, index = a.flat[0], 0
     for k, value in enumerate(a.flat):
         if value != value:
             return k
         if value < best:
-            best, place = value, k
-    return place
+            best, index = value, k
+    return index
 
 
-def place_of_largest(a):
-    best, place = a.flat[0], 0
+def index_of_largest(a):
+    best, index = a.flat[0], 0
     for k, value in enumerate(a.flat):
         if value != value:
             return k
         if value > best:
-            best, place = value, k
-    return place
+            best, index = value, k
+    return index
 
 
 def has_true(a):
@@ -141,7 +141,7 @@ def contains(a, wanted):
     return False
 
 
-def place_of_item(items, wanted):
+def index_of_item(items, wanted):
     for k, value in enumerate(items):
         if value == wanted:
             return k

@@ -26,12 +26,10 @@ def pick_signature(function: object, given: Sequence[Type], line: Line | None = 
     ]
     if not declared:
         return None
-    numbers = [position for position, kind in enumerate(given) if isinstance(kind, Scalar)]
-    fitting = {
-        tuple(kind for position in numbers if isinstance(kind := signature.parameters[position], Scalar)): signature
-        for signature in reversed(declared)
-        if len(signature.parameters) == len(given) and all(map(_fits, given, signature.parameters))
-    }
+    fitting: dict[tuple[Scalar, ...], Declared] = {}  # by the types of their numbers; of two alike, the first wins
+    for signature in reversed(declared):
+        if len(signature.parameters) == len(given) and all(map(_fits, given, signature.parameters)):
+            fitting[tuple(kind for kind in signature.parameters if isinstance(kind, Scalar))] = signature
     scalars = tuple(kind for kind in given if isinstance(kind, Scalar))
     chosen = best_overload(list(reversed(fitting)), scalars)
     if chosen is None:

@@ -25,10 +25,11 @@ class Source:
             texts, first = lines_of(function.__code__)
             # Wrapping keeps an indented definition parseable, even with a string or comment at the left margin.
             indented = texts[0][0].isspace()
-            tree = ast.parse("if True:\n" * indented + "".join(texts))
+            wrapper = ["if True:\n"] if indented else []
+            tree = ast.parse("".join(wrapper + texts))
         except (OSError, SyntaxError):
             raise Refusal.NO_SOURCE(name=self.name) from None
-        ast.increment_lineno(tree, first - 1 - indented)
+        ast.increment_lineno(tree, first - 1 - len(wrapper))
         definition = tree.body[0].body[0] if indented and isinstance(tree.body[0], ast.If) else tree.body[0]
         if not isinstance(definition, ast.FunctionDef) or definition.name != function.__code__.co_name:
             raise Refusal.SOURCE_MOVED(name=self.name)
@@ -70,3 +71,8 @@ class Source:
             with suppress(ValueError):  # a cell that is still empty
                 closure[name] = cell.cell_contents
         return ChainMap(closure, self.function.__globals__, vars(builtins))
+
+
+def stored_names(node: ast.AST) -> list[str]:
+    """The name of each variable that is assigned anywhere in it, as often as it is."""
+    return [part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]

@@ -15,9 +15,8 @@ def lines_of(code: CodeType) -> tuple[list[str], int]:
             body = shell.transform_cell(cell.lstrip().partition("\n")[2])
             with suppress(SyntaxError, ValueError):
                 if cell.lstrip().startswith("%%") and code in code_within(compile(body, code.co_filename, "exec")):
-                    return inspect.getblock(
-                        body.splitlines(keepends=True)[code.co_firstlineno - 1 :]
-                    ), code.co_firstlineno
+                    from_definition = body.splitlines(keepends=True)[code.co_firstlineno - 1 :]
+                    return inspect.getblock(from_definition), code.co_firstlineno
     return inspect.getsourcelines(code)
 
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 
 from gpucourse.frontends.numba.arithmetic import boolean
 from gpucourse.frontends.numba.assignment import assign, update
-from gpucourse.frontends.numba.builder import Builder, ResultNotKnownYet, Variant
+from gpucourse.frontends.numba.builder import Builder, ResultNotKnownYet, Site, Variant
 from gpucourse.frontends.numba.closures import NestedSource
 from gpucourse.frontends.numba.desugaring import is_for_the_debugger, match_as_ifs, unroll, unrolled_items
 from gpucourse.frontends.numba.expressions import ExpressionCompiler
+from gpucourse.frontends.numba.implicit_code import hold
 from gpucourse.frontends.numba.iteration import iterate
 from gpucourse.frontends.numba.outer_values import CudaName, static
-from gpucourse.frontends.numba.scope import Binding, Edge, Names, NotAssignedYet, hold, merge_names
+from gpucourse.frontends.numba.scope import Binding, Edge, Names, NotAssignedYet, merge_names
+from gpucourse.frontends.numba.source import stored_names
 from gpucourse.simt.errors import KernelError
 from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, Pack, Variable
@@ -53,7 +55,7 @@ class FunctionCompiler(ExpressionCompiler):
         self._variant = variant
         self._loops: list[LoopEdges] = []
         self._returns: dict[ast.stmt, Edge] = {}
-        self._put_off: list[KernelError] = []
+        self._deferred_errors: list[KernelError] = []
 
     def compile(self) -> Function:
         definition, literals = self.source.definition, dict(self._variant.literals)
@@ -63,9 +65,9 @@ class FunctionCompiler(ExpressionCompiler):
         body = self.body(definition.body)
         if self.reachable:
             body += self._return(definition, None)
-        if self._put_off and not (self._returns and self.builder.is_provisional(self._variant)):
-            raise self._put_off[0]
-        self.scope.meet(self.site(definition), list(self._returns.values()))
+        if self._deferred_errors and not (self._returns and self.builder.is_provisional(self._variant)):
+            raise self._deferred_errors[0]
+        self.scope.join(self.site(definition), list(self._returns.values()))
         result = self.scope.names.get(RESULT, Binding(NONE))
         if result.clash is not None:
             giving = next((node for node in self._returns if isinstance(node, ast.Return) and node.value), definition)
@@ -83,7 +85,7 @@ class FunctionCompiler(ExpressionCompiler):
             try:
                 compiled += self.statement(node)
             except (NotAssignedYet, ResultNotKnownYet) as error:
-                self._put_off.append(error)  # an error only if the last pass still finds it
+                self._deferred_errors.append(error)  # an error only if the last pass still finds it
                 self.reachable = not isinstance(node, ast.Return)
         return compiled if self.source.is_counted else [part for part in compiled if not isinstance(part, Step)]
 
@@ -121,17 +123,7 @@ class FunctionCompiler(ExpressionCompiler):
             case ast.Assert(condition):
                 return [step, Abort(self.test(condition), site.line, Opcode.RAISE, AssertionError, site.text)]
             case ast.Raise(ast.expr() as raised):
-                exception = self.value(raised.func if isinstance(raised, ast.Call) else raised).constant
-                if not (isinstance(exception, type) and issubclass(exception, BaseException)):
-                    raise site.refuse(Refusal.NOT_AN_EXCEPTION)
-                given = (
-                    [self.value(part).constant for part in raised.args if isinstance(part, ast.Constant | ast.Name)]
-                    if isinstance(raised, ast.Call)
-                    else []
-                )
-                message = next((part for part in given if isinstance(part, str)), site.text)
-                self.reachable = False
-                return [step, Abort(boolean(False), site.line, Opcode.RAISE, exception, message)]
+                return [step, self._raise(site, raised)]
             case ast.Pass():
                 return [step]
             case ast.If():
@@ -155,6 +147,16 @@ class FunctionCompiler(ExpressionCompiler):
                 self.source.local_names |= {ifs.subject}
                 return [step, Evaluate([save]), *self.body(ifs.statements)]
         raise site.refuse(Refusal.UNSUPPORTED_STATEMENT, keyword=site.text.split()[0].rstrip(":"))
+
+    def _raise(self, site: Site, raised: ast.expr) -> Statement:
+        named, arguments = (raised.func, raised.args) if isinstance(raised, ast.Call) else (raised, [])
+        exception = self.value(named).constant
+        if not (isinstance(exception, type) and issubclass(exception, BaseException)):
+            raise site.refuse(Refusal.NOT_AN_EXCEPTION)
+        given = [self.value(part).constant for part in arguments if isinstance(part, ast.Constant | ast.Name)]
+        message = next((part for part in given if isinstance(part, str)), site.text)
+        self.reachable = False
+        return Abort(boolean(False), site.line, Opcode.RAISE, exception, message)
 
     def _left_to_python(self, node: ast.stmt, is_legal: bool) -> list[Statement]:
         self.builder.cuda_names.add(PYTHON_ITSELF)
@@ -184,7 +186,7 @@ class FunctionCompiler(ExpressionCompiler):
         return [Evaluate([save] if isinstance(node, ast.Return) or self._variant.hands_back else []), edge.conversions]
 
     def _leave(self, edges: list[Edge]) -> Statement:
-        """End the current path, if there is one, as an edge into a meeting point."""
+        """End the current path, if there is one, as an edge into a join point."""
         edge = self.scope.edge()
         if self.reachable:
             edges.append(edge)
@@ -194,48 +196,42 @@ class FunctionCompiler(ExpressionCompiler):
     def _enter(self, names: Names, reachable: bool) -> None:
         self.scope.names, self.reachable = dict(names), reachable
 
-    def _meet(self, node: ast.stmt, edges: list[Edge]) -> None:
-        self.scope.meet(self.site(node), edges)
+    def _join(self, node: ast.stmt, edges: list[Edge]) -> None:
+        self.scope.join(self.site(node), edges)
         self.reachable = bool(edges)
 
     def _if(self, node: ast.If) -> list[Statement]:
         test = self.test(node.test)
-        before, sides = self.scope.names, []
+        before = self.scope.names
         edges: list[Edge] = []
-        for nodes, taken in [(node.body, True), (node.orelse, False)]:
-            self._enter(before, _may_be(test, taken))
-            sides.append([*self.body(nodes), self._leave(edges)])
-        self._meet(node, edges)
+        self._enter(before, _may_be(test, True))
+        then = [*self.body(node.body), self._leave(edges)]
+        self._enter(before, _may_be(test, False))
+        otherwise = [*self.body(node.orelse), self._leave(edges)]
+        self._join(node, edges)
         otherwise_returns = bool(node.orelse) and isinstance(node.orelse[-1], ast.Return)
-        return [
-            If(
-                Branch(test, self.source.line_of(node), "if", self.source.is_counted),
-                sides[0],
-                sides[1],
-                otherwise_returns,
-            )
-        ]
+        branch = Branch(test, self.source.line_of(node), "if", self.source.is_counted)
+        return [If(branch, then, otherwise, otherwise_returns)]
+
+    def _without_constants_of(self, loop: ast.stmt, names: Names) -> Names:
+        """A variable is no constant in a loop that may assign it, by itself or through a nested function."""
+        changing = {self.source.variable(name) for name in stored_names(loop)}
+        for inner in ast.walk(self.source.definition):
+            if isinstance(inner, ast.Nonlocal):
+                changing.update(inner.names)
+        return {
+            name: replace(binding, constant=UNKNOWN) if name in changing else binding for name, binding in names.items()
+        }
 
     def _loop(self, node: ast.While | ast.For) -> list[Statement]:
         site = self.site(node)
         iteration = iterate(self, node.iter) if isinstance(node, ast.For) else None
         counter = Slot("the iteration", INT64)
         entry = self.scope.edge()
-        changing = {
-            self.source.variable(name.id)
-            for name in ast.walk(node)
-            if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)
-        }
-        changing |= {
-            name
-            for inner in ast.walk(self.source.definition)
-            if isinstance(inner, ast.Nonlocal)
-            for name in inner.names
-        }
-        head = {name: replace(b, constant=UNKNOWN) if name in changing else b for name, b in entry.names.items()}
-        errors_before = len(self._put_off)
+        head = self._without_constants_of(node, entry.names)
+        errors_before = len(self._deferred_errors)
         while True:  # until the types at the top of the loop can hold all that comes back to it
-            del self._put_off[errors_before:]
+            del self._deferred_errors[errors_before:]
             self._enter(head, reachable=True)
             if iteration:
                 test: Expression = Compute(Opcode.LESS, [Variable(counter), iteration.length], BOOL, site.line)
@@ -254,14 +250,14 @@ class FunctionCompiler(ExpressionCompiler):
             if wider == head:
                 break
             head = wider
-        self.scope.meet(site, [entry, *edges.repeats], head)
+        self.scope.join(site, [entry, *edges.repeats], head)
         self._enter(after_test, _may_be(test, False))
         otherwise = [*self.body(node.orelse), self._leave(edges.exits)]
-        self._meet(node, edges.exits)
-        keyword = "for" if iteration else "while"
-        branch = Branch(test, site.line, keyword, self.source.is_counted)
-        loop = Loop(branch, body, otherwise, counter if iteration else None, iteration.length if iteration else None)
-        return [Evaluate(iteration.setup if iteration else []), entry.conversions, loop]
+        self._join(node, edges.exits)
+        if iteration is None:
+            return [entry.conversions, Loop(Branch(test, site.line, "while", self.source.is_counted), body, otherwise)]
+        branch = Branch(test, site.line, "for", self.source.is_counted)
+        return [Evaluate(iteration.setup), entry.conversions, Loop(branch, body, otherwise, counter, iteration.length)]
 
 
 def _may_be(test: Expression, outcome: bool) -> bool:

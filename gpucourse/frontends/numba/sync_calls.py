@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from gpucourse.frontends.numba.arithmetic import cast, integer, truth
-from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.math_calls import Handler, overloaded
+from gpucourse.frontends.numba.arithmetic import integer, truth
+from gpucourse.frontends.numba.builder import Handler, Site
+from gpucourse.frontends.numba.conversions import cast, overloaded
 from gpucourse.frontends.numba.outer_values import CudaName, static
 from gpucourse.simt.ir.expressions import Expression, Intrinsic, Then
 from gpucourse.simt.ir.opcodes import Opcode

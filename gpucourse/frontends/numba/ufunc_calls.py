@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 
 from gpucourse.frontends.numba import indexing, numba_rules
-from gpucourse.frontends.numba.arithmetic import cast, scalar_types, wrong_types
 from gpucourse.frontends.numba.builder import Site
-from gpucourse.frontends.numba.scope import hold, repeat
+from gpucourse.frontends.numba.conversions import cast, scalar_types, wrong_types
+from gpucourse.frontends.numba.implicit_code import hold_each, repeat
 from gpucourse.simt.ir.expressions import Expression, Part, Then
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, INT64, Array
@@ -30,7 +30,7 @@ def ufunc_call(ufunc: np.ufunc, site: Site, *arguments: Expression) -> Expressio
     if ufunc.nout != 1:
         raise site.refuse(Refusal.NUMPY_FUNCTION, name=name)
     if name not in ON_TARGET:
-        instead = BUILT_IN.get(name) or (hasattr(math, name) and f"math.{name}")
+        instead = BUILT_IN.get(name, f"math.{name}" if hasattr(math, name) else "")
         site.caution(Caution.USE_MATH if instead else Caution.USE_OPERATORS, name=name, instead=instead)
     if len(arguments) == ufunc.nin + 1 and isinstance(arguments[-1].type, Array):
         return _of_arrays(ufunc, site, arguments)
@@ -52,21 +52,22 @@ def _of_numbers(ufunc: np.ufunc, site: Site, *operands: Expression) -> Expressio
 
 def _of_arrays(ufunc: np.ufunc, site: Site, arguments: tuple[Expression, ...]) -> Expression:
     """One thread goes through the whole result. The other arguments are broadcast to its shape."""
-    saves, (*inputs, out) = zip(*(hold(site, argument) for argument in arguments), strict=True)
+    saves, (*inputs, out) = hold_each(site, arguments)
     assert isinstance(out.type, Array)
     ndim = out.type.ndim
 
     def element(value: Expression, indices: list[Expression]) -> Expression:
         if not isinstance(value.type, Array):
             return value
-        array, own = Part(value, "broadcast", Opcode.BROADCAST, value.type), indices[max(0, ndim - value.type.ndim) :]
+        array = Part(value, "broadcast", Opcode.BROADCAST, value.type)
+        own = indices[max(0, ndim - value.type.ndim) :]  # axes pair up from the last
         return indexing.load(site, indexing.subscript(site, array, own, "an argument"))
 
     def body(k: Expression) -> list[Expression]:
         indices = indexing.unravel(site, k, Part(out, "shape", Opcode.ARRAY_SHAPE, indexing.shape_type(ndim)))
-        place = indexing.subscript(site, out, indices, "the result")
-        assert isinstance(place, indexing.Element)
-        return [indexing.store(site, place, _of_numbers(ufunc, site, *(element(value, indices) for value in inputs)))]
+        lvalue = indexing.subscript(site, out, indices, "the result")
+        assert isinstance(lvalue, indexing.Element)
+        return [indexing.store(site, lvalue, _of_numbers(ufunc, site, *(element(value, indices) for value in inputs)))]
 
     size = Part(out, "size", Opcode.ARRAY_SIZE, INT64)
     return Then(*saves, repeat(site, size, body), out)

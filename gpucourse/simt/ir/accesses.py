@@ -34,7 +34,9 @@ class Locate(Expression):
     ) -> None:
         assert isinstance(array.type, Array)
         self.array, self.indices, self.type = array, indices, kind
-        parts = [part for index in indices for part in (index.parts if isinstance(index, Slice) else [index])]
+        parts: list[Expression] = []
+        for index in indices:
+            parts += index.parts if isinstance(index, Slice) else [index]
         space = array.type.region.space
         self.operation = Operation(Op.ADDRESS, line, name, origins([array, *parts]), space=space, size=len(indices))
         self.origin = (self.operation,)
@@ -54,13 +56,8 @@ class Follow(Expression):
         name: str,
         line: Line,
     ) -> None:
-        self.allocation, self.offset, self.targets, self.size, self.alignment = (
-            allocation,
-            offset,
-            targets,
-            size,
-            alignment,
-        )
+        self.allocation, self.offset, self.targets = allocation, offset, targets
+        self.size, self.alignment = size, alignment
         self.type = ADDRESS
         self.operation = Operation(Op.ADDRESS, line, name, origins([allocation, offset]), space=space, size=1)
         self.origin = (self.operation,)

@@ -11,7 +11,7 @@ from gpucourse.simt.ir.types import Scalar, Space, Type
 class Op(StrEnum):
     """A class of operations. `opcodes.py` has the exact ones, and `classification.py` says which class each is in."""
 
-    # The course of a thread.
+    # Control flow.
     STEP = auto()  # a statement or a test of the source begins
     BRANCH = auto()
     LOOP = auto()  # a loop begins
@@ -26,7 +26,7 @@ class Op(StrEnum):
     ATOMIC = auto()
     FENCE = auto()
     PRINT = auto()
-    # Threads that meet.
+    # Syncs: threads that wait for one another.
     BARRIER = auto()
     GRID_SYNC = auto()
     SYNCWARP = auto()
@@ -91,4 +91,6 @@ Operand = Slot | Operation | str
 def unit_for(*types: Type) -> Unit:
     """The hardware that an operation on these types needs."""
     floats = {kind.dtype.char for kind in types if isinstance(kind, Scalar) and kind.dtype.kind not in "iub"}
-    return "fp64" if floats & {"d", "D"} else "fp32" if floats else "int"
+    if floats & {"d", "D"}:  # float64 and complex128
+        return "fp64"
+    return "fp32" if floats else "int"

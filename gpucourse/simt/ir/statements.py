@@ -34,7 +34,8 @@ class Branch:
     """The test of an `if`, `while` or `for`. One that the source does not spell out is not `counted`."""
 
     def __init__(self, test: Expression, line: Line, keyword: str, counted: bool = True) -> None:
-        self.test, self.step = test, Step(line) if counted else None
+        self.test = test
+        self.step = Step(line) if counted else None
         self.operation = Operation(Op.BRANCH, line, keyword, test.origin)
 
 
@@ -58,10 +59,10 @@ class Loop(Statement):
     update: list[Statement] = field(default_factory=list)  # runs after each iteration, even after a `continue`
 
     def __post_init__(self) -> None:
-        test, known = self.branch.operation, self.length and self.length.constant
-        self.start = Operation(
-            Op.LOOP, test.line, test.name, target=self.counter, size=known if isinstance(known, int) else 0
-        )
+        test, iterations = self.branch.operation, 0
+        if self.length is not None and isinstance(self.length.constant, int):
+            iterations = self.length.constant
+        self.start = Operation(Op.LOOP, test.line, test.name, target=self.counter, size=iterations)
         self.iteration = replace(self.start, kind=Op.ITERATION)
 
 

@@ -27,7 +27,8 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Space = Literal["global", "shared", "local", "constant", "generic"]
 # As on a GPU, an address that may be in any space is "generic", and carries its space in its high bits.
-SPACE_TAGS: dict[Space, int] = {"global": 0, "shared": 1 << 44, "local": 2 << 44, "constant": 3 << 44}
+SPACE_TAG = 1 << 44  # above every address within a space
+SPACE_TAGS: dict[Space, int] = {"global": 0, "shared": SPACE_TAG, "local": 2 * SPACE_TAG, "constant": 3 * SPACE_TAG}
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,9 @@ class Static:
     value: Any
 
     def __str__(self) -> str:
-        return getattr(self.value, "__name__", None) or (repr if isinstance(self.value, str) else str)(self.value)
+        if isinstance(self.value, str):
+            return repr(self.value)
+        return getattr(self.value, "__name__", None) or str(self.value)
 
 
 Type = Scalar | Array | Record | Tuple | Optional | Static

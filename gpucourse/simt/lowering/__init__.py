@@ -1,1 +1,4 @@
-"""From a tree to basic blocks of Python: `flattening` writes drafts, `dataflow` studies them, `assembly` compiles them."""
+"""From typed code to basic blocks of Python.
+
+`flattening` writes the basic blocks as `drafts`, `dataflow` and `regularity` study them, and `assembly` compiles them.
+"""

@@ -1,4 +1,4 @@
-"""Which registers are still needed at each block, and which of them decide whether a loop ends."""
+"""Which registers are still needed at each basic block, and which of them decide whether a loop ends."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,8 +7,8 @@ from gpucourse.simt.lowering.drafts import Assignment, LoopDraft
 from gpucourse.simt.program import BasicBlock, Fork, Goto, Meet, Recurse, Register, Return
 
 
-def successors(block: BasicBlock) -> list[BasicBlock]:
-    match block.end:
+def successors(basic_block: BasicBlock) -> list[BasicBlock]:
+    match basic_block.end:
         case Fork(yes, no):
             return [yes, no]
         case Goto(target) | Meet(target=target) | Recurse(target=target):
@@ -16,28 +16,28 @@ def successors(block: BasicBlock) -> list[BasicBlock]:
     return []
 
 
-def live_at_end(block: BasicBlock) -> set[Register]:
-    live = {register for successor in successors(block) for register in successor.live}
-    match block.end:
+def live_at_end(basic_block: BasicBlock) -> set[Register]:
+    live = {register for successor in successors(basic_block) for register in successor.live}
+    match basic_block.end:
         case Meet(operands=operands, result=result) | Recurse(operands=operands, result=result):
-            return live - {result} | set(operands)
+            return (live - {result}) | set(operands)
         case Return(result):
             return {result}
     return live
 
 
-def find_live(blocks: Mapping[BasicBlock, Sequence[Assignment]]) -> None:
-    """Fill in each block's `live`. When lanes rejoin, only those registers have to be merged."""
+def find_live(basic_blocks: Mapping[BasicBlock, Sequence[Assignment]]) -> None:
+    """Fill in each basic block's `live`. When lanes rejoin, only those registers have to be merged."""
     changed = True
     while changed:
         changed = False
-        for block in reversed(list(blocks)):
-            live = live_at_end(block)
-            for assignment in reversed(blocks[block]):
+        for basic_block in reversed(list(basic_blocks)):
+            live = live_at_end(basic_block)
+            for assignment in reversed(basic_blocks[basic_block]):
                 live.difference_update([assignment.target])
                 live.update(assignment.reads)
-            changed |= len(live) != len(block.live)
-            block.live = tuple(sorted(live))
+            changed |= len(live) != len(basic_block.live)
+            basic_block.live = tuple(sorted(live))
 
 
 def depended_on(
@@ -61,8 +61,8 @@ def find_state(loop: LoopDraft, written: frozenset[str]) -> None:
     """Work back from the loop's tests. A counter that no test depends on is left out, so it cannot hide a repeat."""
     needed, reads = depended_on(loop.deciders, loop.assignments, written)
     changing = needed & {assignment.target for assignment in loop.assignments}
-    loop.cycle.state = tuple(register for register in loop.body.live if register in changing)
-    loop.cycle.reads = frozenset(reads)
+    loop.info.state = tuple(register for register in loop.body.live if register in changing)
+    loop.info.reads = frozenset(reads)
 
 
 def overlap(one: Region, other: Region) -> bool:

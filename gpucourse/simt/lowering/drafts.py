@@ -13,6 +13,11 @@ from gpucourse.simt.program import BasicBlock, End, Goto, LoopInfo, Register
 Atom = Register | str  # a string names a constant
 
 
+def placeholders(number: int) -> str:
+    """A template for so many arguments, or items of a tuple."""
+    return "".join("{}, " for _ in range(number))
+
+
 class Assignment(NamedTuple):
     """`target = template.format(*operands)`. It runs only in the lanes that the tests in `guards` let through."""
 
@@ -29,12 +34,17 @@ class Assignment(NamedTuple):
         return [operand for operand in self.operands if isinstance(operand, int)]
 
 
+class CountedLoop(NamedTuple):
+    counter: Register
+    length: Register
+
+
 @dataclass
 class LoopDraft:
-    cycle: LoopInfo
+    info: LoopInfo
     body: BasicBlock
-    guards: int  # how many its own statements have
-    bounds: tuple[Register, Register] | None  # its counter and its length, if it has them
+    guard_count: int  # how many guards its own statements have
+    counted: CountedLoop | None
     is_left_early: bool = False
     assignments: list[Assignment] = field(default_factory=list)
     deciders: set[Register] = field(default_factory=set)  # the tests that can end it, or cut an iteration short
@@ -42,7 +52,7 @@ class LoopDraft:
 
 class Drafts:
     def __init__(self) -> None:
-        self.blocks: dict[BasicBlock, list[Assignment]] = {}
+        self.basic_blocks: dict[BasicBlock, list[Assignment]] = {}
         self.constants: dict[str, Any] = {}
         self.sites: list[Callable[[], Callable[..., Value]]] = []
         self.loops: list[LoopDraft] = []
@@ -65,10 +75,10 @@ class Drafts:
 
     def assign(self, target: Register | None, template: str, *operands: Atom, **facts: Any) -> None:
         assert self.current is not None
-        self.blocks[self.current].append(self.depend(target, template, operands, **facts))
+        self.basic_blocks[self.current].append(self.depend(target, template, operands, **facts))
 
     def depend(self, target: Register | None, template: str, operands: Sequence[Atom], **facts: Any) -> Assignment:
-        """Tell the loops around this place what `target` is made from."""
+        """Tell the enclosing loops what `target` is made from."""
         assignment = Assignment(target, template, tuple(operands), self.guards, **facts)
         if template == "{}":
             assignment = assignment._replace(kind=Op.MOVE)
@@ -78,40 +88,43 @@ class Drafts:
         return assignment
 
     def compute(self, template: str, *operands: Atom, **facts: Any) -> Register:
-        self.assign(target := self.register(), template, *operands, **facts)
+        target = self.register()
+        self.assign(target, template, *operands, **facts)
         return target
 
     def in_register(self, atom: Atom) -> Register:
         return atom if isinstance(atom, int) else self.compute("{}", atom)
 
     def call(self, function: Callable[..., Value], *operands: Atom, **facts: Any) -> Register:
-        return self.compute(f"{self.constant(function)}({'{}, ' * len(operands)})", *operands, **facts)
+        return self.compute(f"{self.constant(function)}({placeholders(len(operands))})", *operands, **facts)
 
-    def visit(self, make_site: Callable[[], Callable[..., Value]], *operands: Atom, **facts: Any) -> Register:
-        """Call something that has a memory of its own, and that writes in the journal itself."""
-        self._record()
+    def call_site(self, make_site: Callable[[], Callable[..., Value]], *operands: Atom, **facts: Any) -> Register:
+        """Call something that keeps state for each batch, and that tells the recorder itself what it does."""
+        self._flush_record()
         self.sites.append(make_site)
         site = f"batch.sites[{len(self.sites) - 1}]"
-        return self.compute(f"{site}(batch, lanes, {'{}, ' * len(operands)})", *operands, **facts)
+        return self.compute(f"{site}(batch, lanes, {placeholders(len(operands))})", *operands, **facts)
 
-    def note(self, operation: Operation) -> None:
-        """Have the journal say that the lanes ran this."""
+    def record(self, operation: Operation) -> None:
+        """Have the recorder told that the lanes ran this. Neighbouring operations share one call."""
         self.kinds.add(operation.kind)
         self._unrecorded.append(operation)
 
-    def _record(self) -> None:
+    def _flush_record(self) -> None:
         if self._unrecorded:
             self.assign(None, "batch.record(({}, lanes, None, 0))", self.constant(tuple(self._unrecorded)))
             self._unrecorded.clear()
 
-    def start(self, block: BasicBlock) -> None:
-        self.finish(Goto(block))
-        block.number, self.current = len(self.blocks), block
-        self.blocks[block] = []
+    def start(self, basic_block: BasicBlock) -> None:
+        """Go on in this one. Any lanes that are still in the current one fall through to it."""
+        self.finish(Goto(basic_block))
+        basic_block.number = len(self.basic_blocks)
+        self.basic_blocks[basic_block] = []
+        self.current = basic_block
 
     def finish(self, end: End, test: Register | None = None) -> None:
         if self.current is not None:
-            self._record()
+            self._flush_record()
             if test is not None:
                 self.assign(None, "return {}", test)
                 self.steering.add(test)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -39,7 +40,7 @@ from gpucourse.simt.ir.statements import (
     Step,
 )
 from gpucourse.simt.ir.types import ADDRESS, ANYWHERE, Array, Value, blank
-from gpucourse.simt.lowering.drafts import Atom, Drafts, LoopDraft
+from gpucourse.simt.lowering.drafts import Atom, CountedLoop, Drafts, LoopDraft, placeholders
 from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.machine import addressing, threads
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
@@ -74,11 +75,18 @@ class Flattener:
         self.blanks: dict[Register, Value] = {}
         self.routines: dict[Function, Routine] = {}
         self._calls: list[Activation] = []
-        self._meetings: list[Meet] = []
+        self._syncs: list[Meet] = []
         self._jumped_to: set[BasicBlock] = set()
         self.entry = self._routine(kernel, Routine(BasicBlock()), None)
-        while unwritten := [item for item in self.routines.items() if item[1].entry not in self.drafts.blocks]:
-            self._routine(*unwritten[0], BasicBlock())
+        while function := self._unwritten_function():
+            self._routine(function, self.routines[function], BasicBlock())
+
+    def _unwritten_function(self) -> Function | None:
+        """One that calls itself, and whose routine has no basic blocks yet."""
+        for function, routine in self.routines.items():
+            if routine.entry not in self.drafts.basic_blocks:
+                return function
+        return None
 
     def _routine(self, function: Function, routine: Routine, returns_to: BasicBlock | None) -> Routine:
         routine.parameters = tuple(self.drafts.register() for _ in function.parameters)
@@ -117,7 +125,7 @@ class Flattener:
         match node:
             case Step():
                 assert drafts.current is not None
-                drafts.note(node.operation)
+                drafts.record(node.operation)
                 drafts.current.steps += 1
                 drafts.current.per_warp[node.operation.line, "warp_steps"] += 1
                 drafts.current.per_thread[node.operation.line, "lane_steps"] += 1
@@ -128,32 +136,43 @@ class Flattener:
             case Loop():
                 self._loop(node)
             case Inlined():
-                self._calls.append(Activation(self._calls[-1].function, end := BasicBlock(), self._calls[-1].registers))
+                caller, end = self._calls[-1], BasicBlock()
+                self._calls.append(Activation(caller.function, end, caller.registers))
                 self._body(node.body)
                 self._calls.pop()
                 drafts.start(end)
             case Jump():
-                call = self._calls[-1]
-                target = call.returns_to if node.keyword == "return" else call.targets[-1][node.keyword]
-                self._jumped_to.update([target] if target else [])
-                drafts.decide_loops()
-                drafts.finish(Goto(target) if target else Exit())
+                self._jump(node)
             case Abort():
-                test, failed, passed = drafts.in_register(self._value(node.unless)), BasicBlock(), BasicBlock()
-                drafts.decide_loops(test)
-                drafts.finish(Fork(passed, failed), test)
-                drafts.start(failed)
-                drafts.call(function_for(node.opcode, *node.attributes), "batch", "lanes", drafts.constant(node.line))
-                drafts.finish(Exit())
-                drafts.start(passed)
+                self._abort(node)
             case _:
                 raise TypeError(node)
+
+    def _jump(self, node: Jump) -> None:
+        call = self._calls[-1]
+        target = call.returns_to if node.keyword == "return" else call.targets[-1][node.keyword]
+        self.drafts.decide_loops()
+        if target is None:
+            self.drafts.finish(Exit())
+        else:
+            self._jumped_to.add(target)
+            self.drafts.finish(Goto(target))
+
+    def _abort(self, node: Abort) -> None:
+        drafts, failed, passed = self.drafts, BasicBlock(), BasicBlock()
+        test = drafts.in_register(self._value(node.unless))
+        drafts.decide_loops(test)
+        drafts.finish(Fork(passed, failed), test)
+        drafts.start(failed)
+        drafts.call(function_for(node.opcode, *node.attributes), "batch", "lanes", drafts.constant(node.line))
+        drafts.finish(Exit())
+        drafts.start(passed)
 
     def _test(self, branch: Branch, fork: Fork) -> Register:
         if branch.step:
             self._statement(branch.step)
         test = self.drafts.in_register(self._value(branch.test))
-        self.drafts.note(branch.operation)
+        self.drafts.record(branch.operation)
         if branch.step and self.drafts.current:
             fork.line = branch.operation.line
             self.drafts.current.per_warp[fork.line, "branches"] += 1
@@ -163,32 +182,29 @@ class Flattener:
     def _if(self, node: If) -> None:
         fork, rejoin = Fork(BasicBlock(), BasicBlock()), BasicBlock()
         arms = [(fork.yes, node.then), (fork.no, node.otherwise)]
-        meetings = []
+        syncs = []
         with self.drafts.guarded_by(self._test(node.branch, fork)):
-            for block, body in reversed(arms) if node.otherwise_returns else arms:
-                before = len(self._meetings)
-                self.drafts.start(block)
+            for basic_block, body in reversed(arms) if node.otherwise_returns else arms:
+                before = len(self._syncs)
+                self.drafts.start(basic_block)
                 self._body(body)
                 self.drafts.finish(Goto(rejoin))
-                meetings.append(self._meetings[before:])
+                syncs.append(self._syncs[before:])
         self.drafts.start(rejoin)
-        _let_arms_meet(meetings, rejoin)
+        _pair_across_arms(syncs, rejoin)
 
     def _loop(self, node: Loop) -> None:
         """The test is written twice, before the loop and at its foot. Lanes that `continue` then wait for the rest."""
-        drafts, cycle = self.drafts, LoopInfo(node.start.line, always_ends=node.counter is not None)
+        drafts, info = self.drafts, LoopInfo(node.start.line, always_ends=node.counter is not None)
         body, foot, otherwise, after = BasicBlock(), BasicBlock(), BasicBlock(), BasicBlock()
-        counter = self._register(node.counter) if node.counter else None
-        if counter is not None:
-            drafts.assign(counter, "{}", drafts.constant(np.int64(0)))
-        bounds = (
-            (counter, drafts.compute("{}", self._value(node.length))) if counter is not None and node.length else None
-        )
-        drafts.note(node.start)
-        drafts.note(node.iteration)
-        first_test, again = self._test(node.branch, Fork(body, otherwise, enters=cycle)), drafts.register()
-        loop = LoopDraft(cycle, body, len(drafts.guards) + 2, bounds, deciders={again})
-        with drafts.inside(loop), drafts.guarded_by(first_test, again):
+        counted = self._start_counting(node)
+        drafts.record(node.start)
+        drafts.record(node.iteration)
+        first_test = self._test(node.branch, Fork(body, otherwise, enters=info))
+        again = drafts.register()  # stands for the test at the foot
+        guards = (first_test, again)
+        loop = LoopDraft(info, body, len(drafts.guards) + len(guards), counted, deciders={again})
+        with drafts.inside(loop), drafts.guarded_by(*guards):
             drafts.start(body)
             self._calls[-1].targets.append({"break": after, "continue": foot})
             self._body(node.body)
@@ -197,15 +213,23 @@ class Flattener:
                 drafts.start(foot)
             self._body(node.update)
             if drafts.current is not None:
-                if bounds:
-                    drafts.assign(counter, "{} + 1", bounds[0], kind=Op.ADD_LIKE)
-                    drafts.assign(None, "{}", bounds[1])  # keeps the length in its register
-                drafts.note(node.iteration)
-                drafts.depend(again, "", [self._test(node.branch, Fork(body, otherwise, repeats=cycle))])
+                if counted:
+                    drafts.assign(counted.counter, "{} + 1", counted.counter, kind=Op.ADD_LIKE)
+                    drafts.assign(None, "{}", counted.length)  # keeps the length in its register
+                drafts.record(node.iteration)
+                drafts.depend(again, "", [self._test(node.branch, Fork(body, otherwise, repeats=info))])
         drafts.start(otherwise)
         self._body(node.otherwise)
         if after in self._jumped_to or drafts.current is None:
             drafts.start(after)
+
+    def _start_counting(self, node: Loop) -> CountedLoop | None:
+        if node.counter is None:
+            return None
+        assert node.length is not None
+        counter = self._register(node.counter)
+        self.drafts.assign(counter, "{}", self.drafts.constant(np.int64(0)))
+        return CountedLoop(counter, self.drafts.compute("{}", self._value(node.length)))
 
     def _values(self, nodes: Sequence[Expression]) -> list[Atom]:
         return [self._value(node) for node in nodes]
@@ -221,24 +245,26 @@ class Flattener:
                     drafts.call(check, "batch", "lanes", self._register(node.slot.name))
                 return drafts.compute("{}", self._register(node.slot))  # a copy: the variable may change before its use
             case Save():
-                drafts.assign(self._register(node.slot), "{}", value := self._value(node.value))
+                variable = self._register(node.slot)
+                value = self._value(node.value)
+                drafts.assign(variable, "{}", value)
                 if node.assigns in self._calls[-1].function.maybe_unset:
                     drafts.assign(self._register(node.assigns), "{}", drafts.constant(np.True_))
-                drafts.note(node.operation)
+                drafts.record(node.operation)
                 return value
             case Then():
                 return self._values([*node.effects, node.last])[-1]
             case Pack():
-                return drafts.compute(f"({'{}, ' * len(node.items)})", *self._values(node.items))
+                return drafts.compute(f"({placeholders(len(node.items))})", *self._values(node.items))
             case Part():
                 return drafts.call(function_for(node.opcode, *node.attributes), self._value(node.whole))
             case Compute():
                 return self._compute(node)
             case Intrinsic() if node.operation.kind in MEETINGS:
-                return self._meet(node)
+                return self._sync(node)
             case Intrinsic():
                 operands = self._values(node.operands)
-                drafts.note(node.operation)
+                drafts.record(node.operation)
                 return drafts.call(
                     function_for(node.opcode, *node.attributes),
                     "batch",
@@ -257,10 +283,12 @@ class Flattener:
 
     def _compute(self, node: Compute) -> Atom:
         operands, drafts = self._values(node.operands), self.drafts
-        drafts.note(node.operation)
+        drafts.record(node.operation)
         if node.flops and drafts.current:
-            for counter in ("flops", "fp64_flops")[: 1 + (node.operation.unit == "fp64")]:
-                drafts.current.per_thread[node.operation.line, counter] += node.flops
+            drafts.current.per_thread[node.operation.line, "flops"] += node.flops
+            if node.operation.unit == "fp64":
+                drafts.current.per_thread[node.operation.line, "fp64_flops"] += node.flops
+        # An equality has no kind: it can hold in one iteration alone, so a loop that it steers is not regular.
         kind = None if node.opcode in (Opcode.EQUAL, Opcode.NOT_EQUAL) else node.operation.kind
         if node.opcode in INFIX:
             return drafts.compute(INFIX[node.opcode], *operands, kind=kind)
@@ -268,49 +296,53 @@ class Flattener:
 
     def _choose(self, node: Choose) -> Atom:
         drafts, fork, rejoin = self.drafts, Fork(BasicBlock(), BasicBlock()), BasicBlock()
-        test, result, meetings = drafts.in_register(self._value(node.test)), drafts.register(), []
+        test = drafts.in_register(self._value(node.test))
+        result, syncs = drafts.register(), []
         drafts.finish(fork, test)
         with drafts.guarded_by(test):
-            for block, side in [(fork.yes, node.if_true), (fork.no, node.if_false)]:
-                before = len(self._meetings)
-                drafts.start(block)
+            for basic_block, side in [(fork.yes, node.if_true), (fork.no, node.if_false)]:
+                before = len(self._syncs)
+                drafts.start(basic_block)
                 drafts.assign(result, "{}", self._value(side))
                 drafts.finish(Goto(rejoin))
-                meetings.append(self._meetings[before:])
+                syncs.append(self._syncs[before:])
         drafts.start(rejoin)
-        _let_arms_meet(meetings, rejoin)
-        drafts.note(node.operation)
+        _pair_across_arms(syncs, rejoin)
+        drafts.record(node.operation)
         return result
 
-    def _meet(self, node: Intrinsic) -> Atom:
+    def _sync(self, node: Intrinsic) -> Atom:
         drafts, operation = self.drafts, node.operation
         operands = tuple(drafts.in_register(operand) for operand in self._values(node.operands))
-        likeness = (operation.name, *(o.type for o in node.operands)) if operation.kind in WARP_MEETINGS else object()
-        meet = Meet(
+        likeness: Hashable = object()  # a barrier pairs with no other
+        if operation.kind in WARP_MEETINGS:
+            likeness = (operation.name, *(operand.type for operand in node.operands))
+        sync = Meet(
             operation, function_for(node.opcode, *node.attributes), operands, drafts.register(), BasicBlock(), likeness
         )
         drafts.kinds.add(operation.kind)
-        drafts.depend(meet.result, "", operands)
-        self._meetings.append(meet)
-        drafts.start(BasicBlock())  # lanes may have to wait here, so the meeting is a block of its own
-        drafts.finish(meet)
-        drafts.start(meet.target)
-        return meet.result
+        drafts.depend(sync.result, "", operands)
+        self._syncs.append(sync)
+        drafts.start(BasicBlock())  # lanes may have to wait here, so a sync is a basic block of its own
+        drafts.finish(sync)
+        drafts.start(sync.target)
+        return sync.result
 
     def _call(self, node: Call) -> Atom:
         drafts, function = self.drafts, node.function
         arguments = self._values(node.arguments)
         for slot, argument in zip(function.parameters, node.arguments, strict=True):
-            drafts.note(Operation(Op.MOVE, node.line, operands=argument.origin, target=slot))
+            drafts.record(Operation(Op.MOVE, node.line, operands=argument.origin, target=slot))
         if all(call.function is not function for call in self._calls):
             result = self._inline(function, arguments, BasicBlock())
         else:
             routine = self.routines.setdefault(function, Routine(BasicBlock()))
             operands, result = tuple(drafts.in_register(argument) for argument in arguments), drafts.register()
             drafts.depend(result, "", operands, loads=ANYWHERE, stores=ANYWHERE)
-            drafts.finish(Recurse(routine, node.line, operands, result, target := BasicBlock()))
+            target = BasicBlock()
+            drafts.finish(Recurse(routine, node.line, operands, result, target))
             drafts.start(target)
-        drafts.note(Operation(Op.MOVE, node.line, operands=(function.result or "None",), target=node.returned))
+        drafts.record(Operation(Op.MOVE, node.line, operands=(function.result or "None",), target=node.returned))
         return result
 
     def _memory(self, node: Expression) -> Atom:
@@ -318,38 +350,42 @@ class Flattener:
         match node:
             case Locate():
                 operands = [self._value(node.array), *map(self._index, node.indices)]
-                literal = tuple(isinstance(i, Expression) and i.constant is not UNKNOWN for i in node.indices)
+                literal = tuple(
+                    isinstance(index, Expression) and index.constant is not UNKNOWN for index in node.indices
+                )
                 bounds = addressing.Bounds(node.operation.name, node.operation.line, literal, node.operation.space)
                 if node.type == ADDRESS:
-                    found = drafts.visit(partial(addressing.ElementFinder, bounds), *operands)
+                    found = drafts.call_site(partial(addressing.ElementFinder, bounds), *operands)
                 else:
                     finder = addressing.view if isinstance(node.type, Array) else addressing.record
-                    found = drafts.visit(lambda: partial(finder, bounds), *operands)
-                drafts.note(node.operation)
+                    found = drafts.call_site(lambda: partial(finder, bounds), *operands)
+                drafts.record(node.operation)
                 return found
             case Follow():
                 offset = Expansion(node.offset)
                 operands = self._values([node.allocation, *offset.leaves])
                 for operation in offset.skipped:
-                    drafts.note(operation)
-                place = Dereference(node.operation, node.targets, node.size, node.alignment, offset.sums)
-                found = drafts.visit(partial(PointerFinder, place), *operands)
-                drafts.note(node.operation)
+                    drafts.record(operation)
+                dereference = Dereference(node.operation, node.targets, node.size, node.alignment, offset.sums)
+                found = drafts.call_site(partial(PointerFinder, dereference), *operands)
+                drafts.record(node.operation)
                 return found
             case PickItem():
                 bounds = addressing.Bounds(node.name, node.operation.line, (node.index.constant is not UNKNOWN,))
                 operands = self._values([node.index, *node.items])
-                found = drafts.visit(lambda: partial(addressing.pick_item, bounds, blank(node.type)), *operands)
-                drafts.note(node.operation)
+                found = drafts.call_site(lambda: partial(addressing.pick_item, bounds, blank(node.type)), *operands)
+                drafts.record(node.operation)
                 return found
             case Access():
                 *values, address = self._values([*node.values, node.address])
                 kind = node.operation.kind
                 drafts.kinds.add(kind)
-                drafts.steering.add(address := drafts.in_register(address))
+                address = drafts.in_register(address)
+                drafts.steering.add(address)
                 site = function_for(node.opcode, node.operation, node.dtype, node.region, node.result_is_used)
-                loads, stores = (node.region if kind is not other else None for other in (Op.STORE, Op.LOAD))
-                return drafts.visit(site, address, *values, loads=loads, stores=stores)
+                loads = None if kind is Op.STORE else node.region
+                stores = None if kind is Op.LOAD else node.region
+                return drafts.call_site(site, address, *values, loads=loads, stores=stores)
             case LocalArray():
                 return drafts.call(partial(threads.declare_local, node.placement), "batch", "lanes")
         raise TypeError(node)
@@ -361,12 +397,12 @@ class Flattener:
         return self.drafts.compute("({}, {}, {})", *parts)
 
 
-def _let_arms_meet(arms: Sequence[Sequence[Meet]], rejoin: BasicBlock) -> None:
+def _pair_across_arms(arms: Sequence[Sequence[Meet]], rejoin: BasicBlock) -> None:
     """From Volta on, a shuffle in one arm of an `if` waits for its like in the other."""
     arms_with: defaultdict[Hashable, set[int]] = defaultdict(set)
-    for arm, meetings in enumerate(arms):
-        for meet in meetings:
-            arms_with[meet.likeness].add(arm)
-    for meet in (meet for meetings in arms for meet in meetings):
-        if len(arms_with[meet.likeness]) > 1:
-            meet.rejoin = rejoin
+    for arm, syncs in enumerate(arms):
+        for sync in syncs:
+            arms_with[sync.likeness].add(arm)
+    for sync in chain.from_iterable(arms):
+        if len(arms_with[sync.likeness]) > 1:
+            sync.rejoin = rejoin

@@ -9,6 +9,7 @@ from gpucourse.simt.ir.types import INT64, Scalar
 from gpucourse.simt.machine.pointers import Sum, Term
 
 MAX_TERMS = 12
+MAX_SCALE = 2**31
 EXPANDED = {Opcode.ADD, Opcode.SUBTRACT, Opcode.MULTIPLY, Opcode.INTEGER_TO_INTEGER}
 Polynomial = dict[tuple[int, ...], int]  # for each product of leaves, how many times it is added
 
@@ -21,12 +22,14 @@ class Expansion:
         self.skipped: list[Operation] = []
         self._narrow: list[Sum] = []
         wide = self._linear(offset, 1)
-        self.sums = (*self._narrow, *([Sum(1, INT64.dtype, _terms(wide, 64))] if any(wide.values()) else []))
+        self.sums = tuple(self._narrow)
+        if any(wide.values()):
+            self.sums += (Sum(1, INT64.dtype, _terms(wide, 64)),)
 
     def _linear(self, node: Expression, scale: int) -> Polynomial:
         """Of a 64-bit expression. A 32-bit one inside it wraps round on its own, and so is a sum of its own."""
         if not _is_integer_arithmetic(node):
-            return _times(self._polynomial(node, 64), {(): scale})
+            return _scaled(self._polynomial(node, 64), scale)
         assert isinstance(node, Compute)
         opcode, (first, *others) = node.opcode, node.operands
         assert isinstance(first.type, Scalar)
@@ -39,10 +42,10 @@ class Expansion:
             found = _plus(
                 self._linear(first, scale), self._linear(others[0], scale if opcode is Opcode.ADD else -scale)
             )
-        elif isinstance(others[0], Constant) and 0 < others[0].constant < 2**31:
+        elif isinstance(others[0], Constant) and 0 < others[0].constant < MAX_SCALE:
             found = self._linear(first, scale * others[0].constant)
         else:
-            return _times(self._polynomial(node, 64), {(): scale})
+            return _scaled(self._polynomial(node, 64), scale)
         self.skipped.append(node.operation)
         return found
 
@@ -58,18 +61,17 @@ class Expansion:
             found = self._polynomial(first, bits) if 8 * first.type.dtype.itemsize >= bits else self._leaf(first)
         else:
             left, right = self._polynomial(first, bits), self._polynomial(others[0], bits)
-            found = (
-                _times(left, right)
-                if opcode is Opcode.MULTIPLY
-                else _plus(left, _times(right, {(): 1 if opcode is Opcode.ADD else -1}))
-            )
+            if opcode is Opcode.MULTIPLY:
+                found = _times(left, right)
+            else:
+                found = _plus(left, right if opcode is Opcode.ADD else _scaled(right, -1))
         self.skipped.append(node.operation)
         return found
 
     def _leaf(self, node: Expression) -> Polynomial:
-        for at, leaf in enumerate(self.leaves):
+        for index, leaf in enumerate(self.leaves):
             if type(leaf) is Variable and type(node) is Variable and leaf.slot is node.slot:
-                return {(at,): 1}
+                return {(index,): 1}
         self.leaves.append(node)
         return {(len(self.leaves) - 1,): 1}
 
@@ -101,8 +103,15 @@ def _times(one: Polynomial, other: Polynomial) -> Polynomial:
     return dict(product)
 
 
+def _scaled(polynomial: Polynomial, scale: int) -> Polynomial:
+    return {factors: times * scale for factors, times in polynomial.items()}
+
+
 def _terms(polynomial: Polynomial, bits: int) -> tuple[Term, ...]:
-    half = 1 << bits - 1
-    return tuple(
-        Term((times + half) % (2 * half) - half, factors) for factors, times in polynomial.items() if factors or times
-    )
+    return tuple(Term(_wrapped(times, bits), factors) for factors, times in polynomial.items() if factors or times)
+
+
+def _wrapped(number: int, bits: int) -> int:
+    """As a signed integer of so many bits holds it."""
+    half: int = 2 ** (bits - 1)
+    return (number + half) % (2 * half) - half

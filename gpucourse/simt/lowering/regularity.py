@@ -1,6 +1,6 @@
-"""Which loops an estimate may skip through: those in which no iteration can steer a later one, or surprise."""
+"""Which loops an estimate may skip through: those in which no iteration can change the course of a later one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.lowering.dataflow import depended_on, overlap
@@ -14,15 +14,19 @@ MONOTONIC = ADDING | {Op.MULTIPLY_LIKE, Op.FMA_LIKE, Op.SELECTION, Op.COMPARISON
 def find_regular(drafts: Drafts, written: frozenset[str]) -> None:
     steering, steering_memory = depended_on(drafts.steering, drafts.assignments, written)
     for loop in drafts.loops:
-        if loop.bounds is None or loop.is_left_early:
+        if loop.counted is None or loop.is_left_early:
             continue
         stored = [assignment.stores for assignment in loop.assignments if assignment.stores]
-        carried = steering & set(loop.body.live) & {assignment.target for assignment in loop.assignments}
+        carried = steering & set(loop.body.live) & _targets(loop.assignments)
         if any(overlap(region, other) for region in stored for other in steering_memory):
             continue
         if all(_only_adds(register, loop) for register in carried) and _tests_are_monotonic(carried, loop):
             is_on_chip = any(region.space != "global" for region in stored)
-            loop.cycle.regular = Regular(*loop.bounds, tuple(sorted(carried)), is_on_chip)
+            loop.info.regular = Regular(loop.counted.counter, loop.counted.length, tuple(sorted(carried)), is_on_chip)
+
+
+def _targets(assignments: Iterable[Assignment]) -> set[Register]:
+    return {assignment.target for assignment in assignments if assignment.target is not None}
 
 
 def _changing(seeds: set[Register], assignments: Sequence[Assignment]) -> set[Register]:
@@ -30,7 +34,7 @@ def _changing(seeds: set[Register], assignments: Sequence[Assignment]) -> set[Re
     found, size = set(seeds), -1
     while size != len(found):
         size = len(found)
-        found |= {a.target for a in assignments if a.target is not None and found.intersection(a.reads)}
+        found |= _targets(assignment for assignment in assignments if found.intersection(assignment.reads))
     return found
 
 
@@ -38,7 +42,7 @@ def _only_adds(register: Register, loop: LoopDraft) -> bool:
     """Whether each iteration adds the same amount to it, once and unconditionally."""
     assignments = loop.assignments
     assigned = [assignment.target for assignment in assignments]
-    loaded = {a.target for a in assignments if a.loads and a.target is not None}
+    loaded = _targets(assignment for assignment in assignments if assignment.loads)
     changing = _changing(set(loop.body.live).intersection(assigned) | loaded, assignments)
     current = register
     for _ in assignments:
@@ -46,9 +50,10 @@ def _only_adds(register: Register, loop: LoopDraft) -> bool:
             return False
         assignment = assignments[assigned.index(current)]
         inputs = [read for read in assignment.reads if read in changing]
-        if assignment.kind not in ADDING or len(inputs) != 1 or len(assignment.guards) != loop.guards:
+        if assignment.kind not in ADDING or len(inputs) != 1 or len(assignment.guards) != loop.guard_count:
             return False
-        if (current := inputs[0]) == register:
+        current = inputs[0]
+        if current == register:
             return True
     return False
 
@@ -56,6 +61,6 @@ def _only_adds(register: Register, loop: LoopDraft) -> bool:
 def _tests_are_monotonic(carried: set[Register], loop: LoopDraft) -> bool:
     """A guard such as `k < n` changes once, which interpolation can follow. One such as `k % 10 == 0` it cannot."""
     changing = _changing(carried, loop.assignments)
-    rough = {a.target for a in loop.assignments if a.target in changing and a.kind not in MONOTONIC}
-    tests = {test for assignment in loop.assignments for test in assignment.guards[loop.guards :]}
-    return not tests & _changing({register for register in rough if register is not None}, loop.assignments)
+    erratic = changing & _targets(assignment for assignment in loop.assignments if assignment.kind not in MONOTONIC)
+    tests = {test for assignment in loop.assignments for test in assignment.guards[loop.guard_count :]}
+    return not tests & _changing(erratic, loop.assignments)

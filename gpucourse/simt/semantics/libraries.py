@@ -13,7 +13,7 @@ from gpucourse.simt.ir.expressions import Expression, LibraryCall
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Type, dtypes_in
-from gpucourse.simt.libdevice import IN_DOUBLE, Lanewise, LibraryFunction
+from gpucourse.simt.libdevice import IN_DOUBLE, Lanewise, LibraryFunction, of_numpy
 from gpucourse.simt.numerics import in_double
 
 Dtypes = tuple[np.dtype[Any], ...]
@@ -22,10 +22,6 @@ _INVERSES = ["acos", "acosh", "asin", "asinh", "atan", "atanh"]
 _TRANSCENDENTAL = ["cos", "cosh", "sin", "sinh", "tan", "tanh", "exp", "log", "log10"]
 _ONLY_REAL = ["exp2", "expm1", "log2", "log1p", "erf", "erfc", "lgamma", "cbrt", "atan2", "hypot", "remainder", "pow"]
 _TESTS = ["isnan", "isinf", "isfinite"]
-
-
-def _of_numpy(names: Sequence[str], kind: Op, flops: int) -> dict[str, LibraryFunction]:
-    return {name: LibraryFunction(getattr(np, name), kind, flops) for name in names}
 
 
 def _rounded_once(function: Lanewise, kind: Op = Op.MATH, flops: int = 1) -> LibraryFunction:
@@ -37,17 +33,17 @@ MATH: dict[str, LibraryFunction] = {
     "gamma": _rounded_once(IN_DOUBLE["tgamma"]),
     "degrees": _rounded_once(np.degrees, Op.MULTIPLY_LIKE),
     "radians": _rounded_once(np.radians, Op.MULTIPLY_LIKE),
-    **_of_numpy(["sqrt"], Op.SQRT_LIKE, flops=1),
-    **_of_numpy(["ceil", "floor", "trunc"], Op.CONVERSION, flops=1),
-    **_of_numpy(["fmod", "modf", "ldexp"], Op.MATH, flops=1),
+    **of_numpy(["sqrt"], Op.SQRT_LIKE, flops=1),
+    **of_numpy(["ceil", "floor", "trunc"], Op.CONVERSION, flops=1),
+    **of_numpy(["fmod", "modf", "ldexp"], Op.MATH, flops=1),
     # These only look at or move bits, so they are not floating-point operations.
-    **_of_numpy(["fabs", "copysign", *_TESTS], Op.BITWISE, flops=0),
-    **_of_numpy(["nextafter", "frexp"], Op.MATH, flops=0),
+    **of_numpy(["fabs", "copysign", *_TESTS], Op.BITWISE, flops=0),
+    **of_numpy(["nextafter", "frexp"], Op.MATH, flops=0),
 }
 CMATH: dict[str, LibraryFunction] = {
     **{name: LibraryFunction(IN_DOUBLE[name], Op.MATH, 1) for name in [*_INVERSES, *_TRANSCENDENTAL]},
-    **_of_numpy(["sqrt"], Op.SQRT_LIKE, flops=1),
-    **_of_numpy(_TESTS, Op.BITWISE, flops=0),
+    **of_numpy(["sqrt"], Op.SQRT_LIKE, flops=1),
+    **of_numpy(_TESTS, Op.BITWISE, flops=0),
     "phase": LibraryFunction(np.angle, Op.MATH, 1),
     "polar": LibraryFunction(lambda z: (np.abs(z), np.angle(z)), Op.MATH, 1),
 }
