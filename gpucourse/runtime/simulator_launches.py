@@ -134,7 +134,7 @@ def _run_checked(kernel: object, dry_run: DryRun, arguments: tuple[object, ...],
 
 
 def _may_loop_for_ever(program: Program) -> bool:
-    ends = [basic_block.end for basic_block in program.code.blocks]
+    ends = [basic_block.end for basic_block in program.code.basic_blocks]
     return any(isinstance(end, Fork) and end.enters and not end.enters.always_ends for end in ends)
 
 

@@ -57,7 +57,7 @@ class BasicBlock:
 
 
 @dataclass(frozen=True)
-class Regular:
+class RegularLoop:
     """Of a loop that can be skipped through: its counter and length, and all the registers that count along."""
 
     counter: Register
@@ -74,7 +74,7 @@ class LoopInfo:
     always_ends: bool
     state: tuple[Register, ...] = ()
     reads: frozenset[Region] = frozenset()
-    regular: Regular | None = None
+    regular: RegularLoop | None = None
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Fork:
 
 
 @dataclass
-class Meet:
+class Sync:
     """A barrier or a warp operation. If the other arm of an `if` has its like, the two may pair up, until `rejoin`."""
 
     operation: Operation
@@ -133,13 +133,13 @@ class Exit:
     """The threads end."""
 
 
-End = Goto | Fork | Meet | Recurse | Return | Exit
+End = Goto | Fork | Sync | Recurse | Return | Exit
 
 
 @dataclass(frozen=True)
 class Code:
     entry: Routine
-    blocks: tuple[BasicBlock, ...]
+    basic_blocks: tuple[BasicBlock, ...]
     sites: tuple[Callable[[], Callable[..., Value]], ...]  # each makes what serves one subscript or access
     kinds: frozenset[Op]  # of all the operations in it
     python: str  # the generated source, for whoever is curious

@@ -54,8 +54,8 @@ class Op(StrEnum):
 
 
 ACCESSES = frozenset({Op.LOAD, Op.STORE, Op.ATOMIC})
-WARP_MEETINGS = frozenset({Op.SYNCWARP, Op.SHUFFLE, Op.VOTE_LIKE, Op.MMA})
-MEETINGS = WARP_MEETINGS | {Op.BARRIER, Op.GRID_SYNC}
+WARP_SYNCS = frozenset({Op.SYNCWARP, Op.SHUFFLE, Op.VOTE_LIKE, Op.MMA})
+SYNCS = WARP_SYNCS | {Op.BARRIER, Op.GRID_SYNC}
 Unit = Literal["int", "fp32", "fp64"]
 
 

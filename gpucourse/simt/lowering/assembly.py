@@ -19,7 +19,7 @@ from gpucourse.simt.lowering.dataflow import find_live, find_state, live_at_end
 from gpucourse.simt.lowering.drafts import Assignment, Atom, Drafts
 from gpucourse.simt.lowering.flattening import Flattener
 from gpucourse.simt.lowering.regularity import find_regular
-from gpucourse.simt.program import BasicBlock, Code, Fork, Goto, Meet, Recurse, Register
+from gpucourse.simt.program import BasicBlock, Code, Fork, Goto, Recurse, Register, Sync
 
 
 def assemble(kernel: Function, written: frozenset[str]) -> Code:
@@ -92,5 +92,5 @@ def _bypass_empty_successors(basic_block: BasicBlock) -> None:
     match basic_block.end:
         case Fork() as fork:
             fork.yes, fork.no = onward(fork.yes), onward(fork.no)
-        case Goto() | Meet() | Recurse() as end:
+        case Goto() | Sync() | Recurse() as end:
             end.target = onward(end.target)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gpucourse.simt.ir.types import ANYWHERE, Region
 from gpucourse.simt.lowering.drafts import Assignment, LoopDraft
-from gpucourse.simt.program import BasicBlock, Fork, Goto, Meet, Recurse, Register, Return
+from gpucourse.simt.program import BasicBlock, Fork, Goto, Recurse, Register, Return, Sync
 
 
 def successors(basic_block: BasicBlock) -> list[BasicBlock]:
     match basic_block.end:
         case Fork(yes, no):
             return [yes, no]
-        case Goto(target) | Meet(target=target) | Recurse(target=target):
+        case Goto(target) | Sync(target=target) | Recurse(target=target):
             return [target]
     return []
 
@@ -19,7 +19,7 @@ def successors(basic_block: BasicBlock) -> list[BasicBlock]:
 def live_at_end(basic_block: BasicBlock) -> set[Register]:
     live = {register for successor in successors(basic_block) for register in successor.live}
     match basic_block.end:
-        case Meet(operands=operands, result=result) | Recurse(operands=operands, result=result):
+        case Sync(operands=operands, result=result) | Recurse(operands=operands, result=result):
             return (live - {result}) | set(operands)
         case Return(result):
             return {result}

@@ -24,7 +24,7 @@ from gpucourse.simt.ir.expressions import (
     Variable,
 )
 from gpucourse.simt.ir.opcodes import Opcode
-from gpucourse.simt.ir.operations import MEETINGS, WARP_MEETINGS, Op, Operation, Slot
+from gpucourse.simt.ir.operations import SYNCS, WARP_SYNCS, Op, Operation, Slot
 from gpucourse.simt.ir.statements import (
     Abort,
     Branch,
@@ -44,7 +44,7 @@ from gpucourse.simt.lowering.drafts import Atom, CountedLoop, Drafts, LoopDraft,
 from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.machine import addressing, threads
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
-from gpucourse.simt.program import BasicBlock, Exit, Fork, Goto, LoopInfo, Meet, Recurse, Register, Return, Routine
+from gpucourse.simt.program import BasicBlock, Exit, Fork, Goto, LoopInfo, Recurse, Register, Return, Routine, Sync
 from gpucourse.simt.semantics.table import function_for
 
 # Python runs an operator faster than it calls the same function from the table.
@@ -75,7 +75,7 @@ class Flattener:
         self.blanks: dict[Register, Value] = {}
         self.routines: dict[Function, Routine] = {}
         self._calls: list[Activation] = []
-        self._syncs: list[Meet] = []
+        self._syncs: list[Sync] = []
         self._jumped_to: set[BasicBlock] = set()
         self.entry = self._routine(kernel, Routine(BasicBlock()), None)
         while function := self._unwritten_function():
@@ -260,7 +260,7 @@ class Flattener:
                 return drafts.call(function_for(node.opcode, *node.attributes), self._value(node.whole))
             case Compute():
                 return self._compute(node)
-            case Intrinsic() if node.operation.kind in MEETINGS:
+            case Intrinsic() if node.operation.kind in SYNCS:
                 return self._sync(node)
             case Intrinsic():
                 operands = self._values(node.operands)
@@ -315,9 +315,9 @@ class Flattener:
         drafts, operation = self.drafts, node.operation
         operands = tuple(drafts.in_register(operand) for operand in self._values(node.operands))
         likeness: Hashable = object()  # a barrier pairs with no other
-        if operation.kind in WARP_MEETINGS:
+        if operation.kind in WARP_SYNCS:
             likeness = (operation.name, *(operand.type for operand in node.operands))
-        sync = Meet(
+        sync = Sync(
             operation, function_for(node.opcode, *node.attributes), operands, drafts.register(), BasicBlock(), likeness
         )
         drafts.kinds.add(operation.kind)
@@ -397,7 +397,7 @@ class Flattener:
         return self.drafts.compute("({}, {}, {})", *parts)
 
 
-def _pair_across_arms(arms: Sequence[Sequence[Meet]], rejoin: BasicBlock) -> None:
+def _pair_across_arms(arms: Sequence[Sequence[Sync]], rejoin: BasicBlock) -> None:
     """From Volta on, a shuffle in one arm of an `if` waits for its like in the other."""
     arms_with: defaultdict[Hashable, set[int]] = defaultdict(set)
     for arm, syncs in enumerate(arms):

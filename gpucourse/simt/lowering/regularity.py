@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.lowering.dataflow import depended_on, overlap
 from gpucourse.simt.lowering.drafts import Assignment, Drafts, LoopDraft
-from gpucourse.simt.program import Register, Regular
+from gpucourse.simt.program import Register, RegularLoop
 
 ADDING = {Op.MOVE, Op.RENAME, Op.ADD_LIKE}
 MONOTONIC = ADDING | {Op.MULTIPLY_LIKE, Op.FMA_LIKE, Op.SELECTION, Op.COMPARISON}
@@ -22,7 +22,9 @@ def find_regular(drafts: Drafts, written: frozenset[str]) -> None:
             continue
         if all(_only_adds(register, loop) for register in carried) and _tests_are_monotonic(carried, loop):
             is_on_chip = any(region.space != "global" for region in stored)
-            loop.info.regular = Regular(loop.counted.counter, loop.counted.length, tuple(sorted(carried)), is_on_chip)
+            loop.info.regular = RegularLoop(
+                loop.counted.counter, loop.counted.length, tuple(sorted(carried)), is_on_chip
+            )
 
 
 def _targets(assignments: Iterable[Assignment]) -> set[Register]:

@@ -8,7 +8,7 @@ from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
 from gpucourse.simt.machine.tallies import Snapshot
-from gpucourse.simt.program import Regular
+from gpucourse.simt.program import RegularLoop
 
 MIN_LENGTH = 256
 SAMPLES = 32
@@ -21,7 +21,7 @@ TAIL = 2
 
 
 class LoopSampler:
-    def __init__(self, loop: Regular, batch: Batch, length: int) -> None:
+    def __init__(self, loop: RegularLoop, batch: Batch, length: int) -> None:
         self._loop = loop
         self._batch = batch
         self._gap = GAP_UNIT * max(1, length // (SAMPLES * GAP_UNIT))
@@ -62,7 +62,7 @@ def _extrapolated(before: Value, now: Value, steps: int) -> Value:
     return now if now is before else now + (now - before) * now.dtype.type(steps)
 
 
-def sampler_for(loop: Regular | None, batch: Batch, group: Group) -> LoopSampler | None:
+def sampler_for(loop: RegularLoop | None, batch: Batch, group: Group) -> LoopSampler | None:
     if loop is None or not batch.run.is_estimate or batch.run.has_waited:
         return None
     length = int(group.lanes.flat(group.values[loop.length]).max())

@@ -21,7 +21,7 @@ from gpucourse.simt.machine.groups import Group, merge, pack
 from gpucourse.simt.machine.loop_sampling import LoopSampler, sampler_for
 from gpucourse.simt.machine.sync import SyncQueue
 from gpucourse.simt.machine.termination import Deadlock, TerminationCheck
-from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, Meet, Recurse, Return, Routine
+from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, Recurse, Return, Routine, Sync
 from gpucourse.simt.refusals import Refusal
 
 RESULT = 0  # the register in which a routine hands back its value
@@ -71,7 +71,7 @@ class Scheduler:
                     following = self._fork(end, group, test)
                 case Goto():
                     following = end.target
-                case Meet():
+                case Sync():
                     following = self._syncs.arrive(current, group)
                 case Recurse():
                     following = self._recurse(end, group)
@@ -105,7 +105,7 @@ class Scheduler:
                 first = self._parked[0]
                 raise Deadlock(first.check.loop, self.batch, first.group.lanes)
             return None
-        basic_block = self.batch.run.program.code.blocks[int(self._first_ready)]
+        basic_block = self.batch.run.program.code.basic_blocks[int(self._first_ready)]
         queue = self._ready.pop(basic_block.number)
         self._first_ready = min(self._ready, default=math.inf)
         group = queue[0] if len(queue) == 1 else merge(queue, basic_block.live, self.batch.everyone)

@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from gpucourse.simt.ir.operations import WARP_MEETINGS, Op
+from gpucourse.simt.ir.operations import WARP_SYNCS, Op
 from gpucourse.simt.ir.types import Mask, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group, merge
 from gpucourse.simt.machine.warp_ops import missing_lanes
-from gpucourse.simt.program import BasicBlock, Meet
+from gpucourse.simt.program import BasicBlock, Sync
 
 Released = list[tuple[BasicBlock, Group]]  # each group, with the basic block that it runs next
 
@@ -82,9 +82,9 @@ class SyncQueue:
                 released.append((own.target, Group(going, group.values | {own.result: result})))
         return released
 
-    def _is_complete(self, sync: Meet, lanes: Lanes, operands: list[Value]) -> Mask:
+    def _is_complete(self, sync: Sync, lanes: Lanes, operands: list[Value]) -> Mask:
         """For each lane, whether all the threads that it waits for are here or have ended."""
-        if sync.operation.kind in WARP_MEETINGS:
+        if sync.operation.kind in WARP_SYNCS:
             complete: Mask = missing_lanes(self._batch, lanes, mask=operands[0]) == 0
             return complete
         is_incomplete: Value = self._batch.absent(lanes).any(axis=1)  # for each block
@@ -94,6 +94,6 @@ class SyncQueue:
         return is_complete
 
 
-def _sync_of(basic_block: BasicBlock) -> Meet:
-    assert isinstance(basic_block.end, Meet)
+def _sync_of(basic_block: BasicBlock) -> Sync:
+    assert isinstance(basic_block.end, Sync)
     return basic_block.end

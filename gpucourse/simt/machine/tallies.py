@@ -17,9 +17,9 @@ def no_counts() -> Counts:
 
 class Tallies:
     def __init__(self, code: Code) -> None:
-        self._basic_blocks = code.blocks
-        self.warps: list[Tally] = [0] * len(code.blocks)  # that ran each basic block
-        self.threads: list[Tally] = [0] * len(code.blocks)
+        self._basic_blocks = code.basic_blocks
+        self.warps: list[Tally] = [0] * len(code.basic_blocks)  # that ran each basic block
+        self.threads: list[Tally] = [0] * len(code.basic_blocks)
         self.lines = no_counts()
 
     def snapshot(self) -> Snapshot:
