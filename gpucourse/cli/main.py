@@ -55,8 +55,8 @@ def _run(arguments: list[str]) -> int:
         with speaking(language_of(options.folder) if is_workbook else None):
             options.run(options)
     except OSError as error:
-        remedy = tr("Name a folder that you can write to, and close any open sheet.")
-        print(f"gpucourse: {error}. {remedy}", file=sys.stderr)
+        cure = tr("Name a folder that you can write to, and close any open sheet.")
+        print(f"gpucourse: {error}. {cure}", file=sys.stderr)
         return 1
     return 0
 

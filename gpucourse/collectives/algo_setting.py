@@ -75,8 +75,8 @@ def parse_algo(text: str) -> AlgoSetting:
             if unnamed == len(parts)
             else tr("HCCL_ALGO mixes the global form with the per-operator form.")
         )
-        remedy = tr("Give one global entry, or start each with an operator: allreduce=level0:NA;…")
-        raise ValueError(joined([fault, remedy]))
+        cure = tr("Give one global entry, or start each with an operator: allreduce=level0:NA;…")
+        raise ValueError(joined([fault, cure]))
     entries: dict[str, Mapping[str, str]] = {}
     notes = []
     for part in parts:
@@ -139,9 +139,9 @@ def _exactly(typed: str, names: Iterable[str], what: str) -> str:
     if typed in names:
         return typed
     near = [name for name in names if squash(name) == squash(typed).removesuffix("v")]
-    remedy = (
+    cure = (
         tr("HCCL is strict about spelling and case: write {name}.", name=near[0])
         if near
         else tr("Choose from: {names}.", names=commas(names))
     )
-    raise ValueError(joined([tr("HCCL_ALGO has the unknown {what} {typed!r}.", what=what, typed=typed), remedy]))
+    raise ValueError(joined([tr("HCCL_ALGO has the unknown {what} {typed!r}.", what=what, typed=typed), cure]))

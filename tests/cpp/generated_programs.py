@@ -83,7 +83,7 @@ class Writer:
             ]
         )
 
-    def place(self) -> Term:
+    def lvalue(self) -> Term:
         match self.random.randrange(9):
             case 0:
                 return Term(f"a[{self.index()}]", self.element)
@@ -102,7 +102,7 @@ class Writer:
     def expression(self, depth: int = 2) -> Term:
         if not depth or self.random.random() < 0.15:
             kind = self.pick(list(LITERALS))
-            return self.pick([Term(self.pick(LITERALS[kind]), kind), self.place(), self.pick(self.counters)])
+            return self.pick([Term(self.pick(LITERALS[kind]), kind), self.lvalue(), self.pick(self.counters)])
         x, y = self.expression(depth - 1), self.expression(depth - 1)
         match self.random.randrange(10):
             case 0:
@@ -139,8 +139,8 @@ class Writer:
         return self.pick([f"(i + {self.integer(0).text} % 5) % 3", self.expression(1).text, f"i & {self.pick('1256')}"])
 
     def change(self) -> str:
-        """An expression that changes one place."""
-        x, y = self.place(), self.expression()
+        """An expression that changes one lvalue."""
+        x, y = self.lvalue(), self.expression()
         if self.random.random() < 0.3:
             return f"{x.text} = {fit_for(x.type, y)}"
         if x.type not in SIGNED and x.type != "bool" and self.random.random() < 0.2:
@@ -228,11 +228,11 @@ class Writer:
             case 12:
                 return self.pick(["s = t;", "t = i % 2 ? s : t;", "t = s.turned();", "{ auto u = s; s = t; t = u; }"])
             case 13:
-                place, name = self.place(), self.name()
-                self.variables.append(Term(name, place.type))
+                lvalue, name = self.lvalue(), self.name()
+                self.variables.append(Term(name, lvalue.type))
                 block = self.block(0, jumps)
                 self.variables.pop()
-                return f"{{ {place.type}& {name} = {place.text}; {block} }}"
+                return f"{{ {lvalue.type}& {name} = {lvalue.text}; {block} }}"
             case 14 if y.type != "bool":
                 step = Term(self.pick(["++{}", "--{}", "{}++", "{}--"]).format(y.text), y.type)
                 return f"{f'{y.text} %= 30000; ' * (y.type in SIGNED)}{x.text} = {fit_for(x.type, step)};"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gpucourse.cli.profiling.reports import ProfileReport
 from gpucourse.cli.profiling.subjects import subject_in
-from gpucourse.cli.profiling.texts import EXAMPLES, Complaint, FlagRemedy, Words
+from gpucourse.cli.profiling.texts import EXAMPLES, Complaint, FlagCure, Words
 from gpucourse.cli.profiling.values import SIZES, sizes_in
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.runtime.tracing import trace
@@ -131,7 +131,7 @@ def _is_used_as_an_array(refusal: KernelError, values: dict[str, object]) -> boo
 
 
 def _reworded(refusal: KernelError) -> str:
-    remedy = next((remedy for remedy in FlagRemedy if remedy.code == refusal.code), None)
-    if remedy is None or not isinstance(refusal.cause, Finding):
+    cure = next((cure for cure in FlagCure if cure.code == refusal.code), None)
+    if cure is None or not isinstance(refusal.cause, Finding):
         return str(refusal)
-    return str(refusal).removesuffix(refusal.cure) + remedy(**refusal.cause.fields)
+    return str(refusal).removesuffix(refusal.cure) + cure(**refusal.cause.fields)

@@ -137,7 +137,7 @@ class ProfileReport:
 
 
 def _reworded(hazard: Hazard) -> Hazard:
-    """Its remedy is a flag here."""
+    """Its cure is a flag here."""
     if isinstance(hazard.message, Finding) and hazard.message.code == HazardText.PAST_DYNAMIC_SHARED.code:
         return replace(hazard, message=Words.PAST_DYNAMIC_SHARED(**hazard.message.fields))
     return hazard

@@ -59,8 +59,8 @@ class Complaint(Sentences):
 
 
 @unique
-class FlagRemedy(Sentences):
-    """Each replaces the remedy of the refusal with the same name, which speaks of Python's functions."""
+class FlagCure(Sentences):
+    """Each replaces the cure of the refusal with the same name, which speaks of Python's functions."""
 
     WHICH_KERNEL = "Name one, as in --kernel {first}."
     NEEDS_TEMPLATE_ARGUMENTS = 'Give all its template arguments, as in --kernel "{name}<...>".'

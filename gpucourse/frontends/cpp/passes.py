@@ -71,23 +71,16 @@ def _one_pass(translator: Translator, kernel: Node, types: Mapping[str, Type]) -
     kernel = translator.enter(kernel)
     translator.frames.append(CallFrame(kernel, (), {}))
     translator.move_to(kernel)
-    slots = {name: Slot(name, own_type) for name, own_type in types.items()}
+    slots = {name: Slot(name, slot_type) for name, slot_type in types.items()}
     for name, parameter in zip(parameter_names(kernel), kernel.arguments, strict=True):
-        if parameter.type.is_struct:
-            lvalue = lvalues.variable(translator, parameter.key, name, parameter.type)
-            for own, own_type, path in _parts(translator, lvalue, parameter.type, name):
-                lvalues.store(translator, own, _argument(translator, slots[path], own_type))
-            translator.frame.variables[parameter.key] = lvalue
-        else:
-            translator.frame.variables[parameter.key] = calls.bind(
-                translator, parameter, _argument(translator, slots[name], parameter.type)
-            )
+        translator.frame.variables[parameter.key] = _bind_parameter(translator, parameter, name, slots)
     calls.run_body(translator)
+    # Each __device__ variable is passed as one more argument.
     hidden = [Slot(allocation.name, NONE) for allocation in translator.static_data if allocation.space == "global"]
-    entry = Function(
-        [*slots.values(), *hidden], [*translator.prologue, *translator.body], None, frozenset(translator.maybe_unset)
-    )
-    spaces, written = translator.facts.spaces, frozenset(translator.written)
+    body = [*translator.prologue, *translator.body]
+    entry = Function([*slots.values(), *hidden], body, None, frozenset(translator.maybe_unset))
+    spaces = translator.facts.spaces
+    written = frozenset(translator.written)
     program = Program(
         name=kernel.name,
         code=assemble(entry, written),
@@ -104,15 +97,26 @@ def _one_pass(translator: Translator, kernel: Node, types: Mapping[str, Type]) -
     return Translation(program, translator.static_data)
 
 
-def _parts(translator: Translator, lvalue: Item, ctype: CType, path: str) -> Iterator[tuple[Item, CType, str]]:
+def _bind_parameter(translator: Translator, parameter: Node, name: str, slots: Mapping[str, Slot]) -> Item:
+    """A struct arrives as one argument for each of its leaves."""
+    if not parameter.type.is_struct:
+        return calls.bind(translator, parameter, _argument(translator, slots[name], parameter.type))
+    struct = lvalues.variable(translator, parameter.key, name, parameter.type)
+    for leaf, ctype, path in _leaves(translator, struct, parameter.type, name):
+        lvalues.store(translator, leaf, _argument(translator, slots[path], ctype))
+    return struct
+
+
+def _leaves(translator: Translator, lvalue: Item, ctype: CType, path: str) -> Iterator[tuple[Item, CType, str]]:
     if ctype.is_struct:
         for field in ctype.fields:
-            yield from _parts(translator, lvalues.member(translator, lvalue, field), field.type, f"{path}.{field.name}")
+            yield from _leaves(
+                translator, lvalues.member(translator, lvalue, field), field.type, f"{path}.{field.name}"
+            )
     elif ctype.is_array:
         for index in range(ctype.length):
-            yield from _parts(
-                translator, lvalues.element(translator, lvalue, number(index)), ctype.element, f"{path}[{index}]"
-            )
+            element = lvalues.element(translator, lvalue, number(index))
+            yield from _leaves(translator, element, ctype.element, f"{path}[{index}]")
     else:
         yield lvalue, ctype, path
 
@@ -122,8 +126,9 @@ def _argument(translator: Translator, slot: Slot, ctype: CType) -> Item:
         return Variable(slot)
     if slot.type == NONE:
         return pointers.NULL_POINTER
-    facts = translator.facts.allocations
-    own = Allocation(
-        len(facts), slot.name, "global", ctype.element.innermost.size, None, ctype.clang.is_restrict_qualified()
-    )
-    return pointers.start_of(facts.setdefault(slot.name, own))
+    allocations = translator.facts.allocations
+    if slot.name not in allocations:
+        size = ctype.element.innermost.size
+        is_restricted = ctype.clang.is_restrict_qualified()
+        allocations[slot.name] = Allocation(len(allocations), slot.name, "global", size, None, is_restricted)
+    return pointers.start_of(allocations[slot.name])
