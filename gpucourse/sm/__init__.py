@@ -1,4 +1,17 @@
-"""From a trace to time: what fits on a streaming multiprocessor (SM), how it is scheduled, and what bounds it."""
+"""From a trace to time: what fits on a streaming multiprocessor (SM), how it is scheduled, and what bounds it.
+
+To read the model, follow a launch through it:
+
+    representative   one short block that stands for all (`abridging`, `calibration`, `events`)
+    blocks           its instructions (`codegen`), and what each access asks of memory (`requests`, `atomics`)
+    workloads        that block, with the launch's totals. Nothing so far depends on the card.
+    timing           each instruction's pipe and cycles on one `chip`
+    scheduler        a replay on one SM, above its `memory_system`
+    predictions      from replays to the launch's time (`occupancies`, `turnover`, `waves`)
+    what_if          the same launch without one cause of slowness (`diagnosis`, `rearrangements`)
+
+`timelines`, `rooflines` and `advice` report the results.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

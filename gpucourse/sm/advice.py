@@ -2,37 +2,46 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 from gpucourse import hardware
 from gpucourse.hardware.printing import paragraph
 from gpucourse.simt import Trace
-from gpucourse.sm import cures
-from gpucourse.sm.advice_texts import Frame, Tip
-from gpucourse.sm.cures import Cure
+from gpucourse.sm import what_if
+from gpucourse.sm.advice_texts import AdviceText
 from gpucourse.sm.predictions import Prediction, predict
-from gpucourse.sm.texts import UNITS, Report, duration, why
+from gpucourse.sm.texts import ModelText, duration, why, with_unit_names
+from gpucourse.sm.what_if import WhatIf
 from gpucourse.sm.workloads import require_trace, workload_of
 from gpucourse.text.findings import sentences
 from gpucourse.text.spelling import commas
 
-MIN_GAIN = 1.05
-# Each kind, how to take it out of a replay, and the lesson that teaches it.
-KINDS: dict[str, tuple[Callable[[Prediction], Cure | None], str]] = {
-    "uncoalesced": (cures.uncoalesced, "05"),
-    "bank-conflict": (cures.bank_conflict, "07"),
-    "divergence": (cures.divergence, "04"),
-    "float64": (cures.float64, "12"),
-    "integer-division": (cures.integer_division, "12"),
-    "atomic-contention": (cures.atomic_contention, "08"),
-    "repeated-load": (cures.repeated_load, "06"),
-    "dependent-loads": (cures.dependent_loads, "09"),
-    "spill": (cures.spill, "10"),
-    "low-occupancy": (cures.low_occupancy, "10"),
-    "partial-warp": (cures.partial_warp, "03"),
-    "small-grid": (cures.small_grid, "02"),
+MIN_GAIN = 1.05  # a smaller one is not worth the reader's time
+MIN_SHARE_OF_WORST = 0.2  # another line is named too if the cause costs more there than this share of its worst line
+
+
+class AdviceKind(NamedTuple):
+    take_out: Callable[[Prediction], WhatIf | None]
+    lesson: str  # that teaches it
+
+
+IN_THE_CODE = {
+    "uncoalesced": AdviceKind(what_if.uncoalesced, "05"),
+    "bank-conflict": AdviceKind(what_if.bank_conflict, "07"),
+    "divergence": AdviceKind(what_if.divergence, "04"),
+    "float64": AdviceKind(what_if.float64, "12"),
+    "integer-division": AdviceKind(what_if.integer_division, "12"),
+    "atomic-contention": AdviceKind(what_if.atomic_contention, "08"),
+    "repeated-load": AdviceKind(what_if.repeated_load, "06"),
+    "dependent-loads": AdviceKind(what_if.dependent_loads, "09"),
+    "spill": AdviceKind(what_if.spill, "10"),
 }
-IN_THE_CODE = [kind for kind in KINDS if kind not in ("low-occupancy", "partial-warp", "small-grid")]
+IN_THE_LAUNCH = {
+    "low-occupancy": AdviceKind(what_if.low_occupancy, "10"),
+    "partial-warp": AdviceKind(what_if.partial_warp, "03"),
+    "small-grid": AdviceKind(what_if.small_grid, "02"),
+}
+KINDS = IN_THE_CODE | IN_THE_LAUNCH
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,8 @@ class Advice:
 
     @property
     def heading(self) -> str:
-        frame = Frame.ON_LAUNCH if self.line is None else Frame.ON_LINE
-        return frame(gain=self.gain, kind=self.kind, lesson=self.lesson, line=self.line, source=self.source)
+        text = AdviceText.ON_LAUNCH if self.line is None else AdviceText.ON_LINE
+        return text(gain=self.gain, kind=self.kind, lesson=self.lesson, line=self.line, source=self.source)
 
     def __repr__(self) -> str:
         return f"{self.heading}\n{paragraph(self.message, '    ')}"
@@ -58,36 +67,27 @@ class Advice:
 class AdviceList(list[Advice]):
     """The largest gain comes first."""
 
-    title = summary = remark = ""
-    seconds = 0.0
-    estimated = False
-
-    @classmethod
-    def of(cls, advice: Iterable[Advice], t: Trace, model: Prediction) -> Self:
-        found = cls(sorted(advice, key=lambda own: -own.gain))
-        reason = why(model.bound, {UNITS.get(unit, unit): share for unit, share in model.utilization.items()})
-        found.seconds, found.estimated = model.seconds, t.estimated
-        found.title = Frame.TITLE(name=t.name, device=model.card.device.name)
-        found.summary = Frame.SUMMARY(time=duration(model.seconds), bound=reason)
-        found.remark = sentences(Frame.NOTHING() * (not found), Frame.TOO_SHORT() * (model.bound == "launch"))
-        return found
+    def __init__(self, advice: Iterable[Advice], t: Trace, model: Prediction) -> None:
+        super().__init__(sorted(advice, key=lambda own: -own.gain))
+        self.seconds = model.seconds
+        self.estimated = t.estimated
+        self.title = AdviceText.TITLE(name=t.name, device=model.card.device.name)
+        reason = why(model.bound, with_unit_names(model.utilization))
+        self.summary = AdviceText.SUMMARY(time=duration(model.seconds), bound=reason)
+        nothing = "" if self else AdviceText.NOTHING()
+        too_short = AdviceText.TOO_SHORT() if model.bound == "launch" else ""
+        self.note = sentences(nothing, too_short)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            filter(
-                None,
-                [
-                    self.title,
-                    paragraph(sentences(self.summary, Report.FROM_ESTIMATE() * self.estimated)),
-                    *map(repr, self),
-                    self.remark,
-                ],
-            )
-        )
+        summary = sentences(self.summary, ModelText.FROM_ESTIMATE()) if self.estimated else self.summary
+        lines = [self.title, paragraph(summary), *map(repr, self)]
+        if self.note:
+            lines.append(self.note)
+        return "\n".join(lines)
 
 
 def advise(t: Trace, gpu: str | hardware.GPU | None = None) -> AdviceList:
-    """List what slows a launch down, with the usual cures. `gpu` defaults to the trace's.
+    """List what slows a launch down, with the usual fixes. `gpu` defaults to the trace's.
 
     Each item has `kind`, `line`, `source`, `message`, `lesson` and `gain`, which comes from replaying the launch with
     that one cause taken out. Gains under 1.05 are left out. They do not multiply: fix the first, and ask again.
@@ -104,7 +104,7 @@ def advise(t: Trace, gpu: str | hardware.GPU | None = None) -> AdviceList:
     """
     require_trace(t, "advise")
     model = predict(workload_of(t), t.gpu if gpu is None else hardware.gpu(gpu))
-    return AdviceList.of(_advice(t, model, KINDS, _gain_in_launch), t, model)
+    return AdviceList(_advice(t, model, KINDS, _gain_in_launch), t, model)
 
 
 def advice_at_scale(t: Trace, kinds: Iterable[str]) -> Advice | None:
@@ -114,32 +114,43 @@ def advice_at_scale(t: Trace, kinds: Iterable[str]) -> Advice | None:
     return max(found, key=lambda advice: advice.gain, default=None)
 
 
-def _gain_in_launch(model: Prediction, cure: Cure) -> float:
-    """1, without a replay, if a roof leaves too little room."""
-    if cure.seconds is not None:
-        return model.seconds / cure.seconds
-    return model.seconds / cure.model.seconds if model.seconds >= MIN_GAIN * cure.model.least_seconds else 1
+def _gain_in_launch(model: Prediction, change: WhatIf) -> float:
+    if change.seconds is not None:
+        return model.seconds / change.seconds
+    if model.seconds < MIN_GAIN * change.model.min_seconds:  # a roof leaves too little room, so spare the replay
+        return 1
+    return model.seconds / change.model.seconds
 
 
-def _gain_at_scale(model: Prediction, cure: Cure) -> float:
-    before = model.cycles_per_block * cure.fuller
-    return before / cure.model.cycles_per_block if before >= MIN_GAIN * cure.model.least_cycles else 1
+def _gain_at_scale(model: Prediction, change: WhatIf) -> float:
+    before = model.cycles_per_block * change.work_per_block
+    if before < MIN_GAIN * change.model.min_cycles_per_block:
+        return 1
+    return before / change.model.cycles_per_block
 
 
 def _advice(
-    t: Trace, model: Prediction, kinds: Iterable[str], gain_of: Callable[[Prediction, Cure], float]
+    t: Trace, model: Prediction, kinds: Iterable[str], gain_of: Callable[[Prediction, WhatIf], float]
 ) -> list[Advice]:
     found = []
     for kind in kinds:
-        take_out, lesson = KINDS[kind]
-        if (cure := take_out(model)) is None or (gain := gain_of(model, cure)) < MIN_GAIN:
+        change = KINDS[kind].take_out(model)
+        if change is None:
             continue
-        slower = model.chip.peak(0) / model.chip.peak(1)
-        tip = Tip[f"{kind}-{cure.variant}".strip("-").upper().replace("-", "_")]
-        message = tip(slower=slower, **t.spellings._asdict(), **cure.figures)
-        lines = sorted(cure.blame, key=lambda line: -cure.blame[line])
-        others = sorted({line.number for line in lines[1:] if cure.blame[line] > cure.blame[lines[0]] / 5})
-        text = sentences(message, Frame.ALSO_ON(lines=commas(map(str, others))) * bool(others))
-        number, source = (lines[0].number, lines[0].text.strip()) if lines else (None, "")
-        found.append(Advice(kind, number, source, text, gain, lesson))
+        gain = gain_of(model, change)
+        if gain >= MIN_GAIN:
+            found.append(_worded(t, kind, change, gain))
     return found
+
+
+def _worded(t: Trace, kind: str, change: WhatIf, gain: float) -> Advice:
+    message: str = change.tip(**t.spellings._asdict(), **change.figures)
+    lesson = KINDS[kind].lesson
+    costs = change.cost_by_line
+    if not costs:
+        return Advice(kind, None, "", message, gain, lesson)
+    worst = max(costs, key=costs.__getitem__)
+    others = {line.number for line in costs if line != worst and costs[line] > MIN_SHARE_OF_WORST * costs[worst]}
+    if others:
+        message = sentences(message, AdviceText.ALSO_ON(lines=commas(map(str, sorted(others)))))
+    return Advice(kind, worst.number, worst.text.strip(), message, gain, lesson)

@@ -1,4 +1,4 @@
-"""What `advise` says. Each tip names the cause, then the usual cure."""
+"""What `advise` says. Each tip names the cause, then the usual fix."""
 
 from gpucourse.text.findings import Sentences
 
@@ -66,7 +66,8 @@ class Tip(Sentences):
         "or 256 threads."
     )
     PARTIAL_WARP = (
-        "A block of {threads:,} leaves {idle} lanes of its last warp empty. Make the block size a multiple of 32."
+        "A block of {threads:,} leaves {idle} lanes of its last warp empty. Make the block size a multiple of "
+        "{warp_size}."
     )
     SMALL_GRID = (
         "This GPU has {sms} SMs and room for {room:,} such blocks, but the grid has only {blocks:,}. Split the work "
@@ -74,7 +75,7 @@ class Tip(Sentences):
     )
 
 
-class Frame(Sentences):
+class AdviceText(Sentences):
     TITLE = "Advice for {name}, modelled on the {device}"
     SUMMARY = "The launch takes {time}. It is {bound}."
     ON_LINE = "{gain:.2f} times as fast without this ({kind}, lesson {lesson}), on line {line}: `{source}`"

@@ -1,4 +1,4 @@
-"""Prepare a block for the scheduler: each warp's instructions, and what each of its accesses asks for."""
+"""Compile the representative block: each warp's instructions, and what each of its accesses asks for."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,98 +7,124 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.operations import Op
-from gpucourse.sm.codegen.instructions import AS_WRITTEN, MEMORY, Instruction, Liberties
+from gpucourse.simt.ir.types import Ints
+from gpucourse.sm.atomics import hottest_line
+from gpucourse.sm.codegen.instructions import AS_WRITTEN, MEMORY, MachineInstruction, SourceRewrites
 from gpucourse.sm.codegen.programs import WarpCode
-from gpucourse.sm.excerpts import Excerpt
-from gpucourse.sm.requests import SPILL, Request, hottest_line, requests_of
-
-NO_LIMIT = 10**6
+from gpucourse.sm.representative import RepresentativeBlock
+from gpucourse.sm.requests import SPILL, MemoryRequest, requests_of
 
 
-class Step(NamedTuple):
-    """An instruction of one warp."""
+class WarpInstruction(NamedTuple):
+    """An instruction as one warp runs it."""
 
-    instruction: Instruction
+    instruction: MachineInstruction
     weight: float
-    request: Request | None
+    request: MemoryRequest | None
+
+
+class SectorCounts(NamedTuple):
+    loaded: float
+    stored: float
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    programs: list[list[Step]]
+class CompiledBlock:
+    programs: list[list[WarpInstruction]]  # one for each warp
 
     @property
     def size(self) -> int:
         return sum(map(len, self.programs))
 
-    def accesses(self) -> Iterator[tuple[Instruction, float, Request]]:
-        return ((*step[:2], step.request) for program in self.programs for step in program if step.request)
+    def instructions(self) -> Iterator[WarpInstruction]:
+        for program in self.programs:
+            yield from program
+
+    def accesses(self) -> Iterator[tuple[MachineInstruction, float, MemoryRequest]]:
+        return ((instruction, weight, request) for instruction, weight, request in self.instructions() if request)
 
     @cached_property
-    def distinct_sectors(self) -> tuple[float, float]:
-        """Loaded and stored, in the whole of the block."""
-        weights: dict[tuple[bool, int], float] = {}
+    def distinct_sectors(self) -> SectorCounts:
+        """In the whole of the block: each sector has the weight of its first access. An atomic loads and stores."""
+        loaded: dict[int, float] = {}
+        stored: dict[int, float] = {}
         for instruction, weight, request in self.accesses():
-            for stores in {"load": [False], "store": [True], "atomic": [False, True]}[instruction.kind]:
-                for sector in request.sectors:
-                    weights.setdefault((stores, sector), weight)
-        loaded, stored = (sum(w for (stores, _), w in weights.items() if stores is kind) for kind in (False, True))
-        return loaded, stored
+            for sector in request.sectors:
+                if instruction.kind != "store":
+                    loaded.setdefault(sector, weight)
+                if instruction.kind != "load":
+                    stored.setdefault(sector, weight)
+        return SectorCounts(sum(loaded.values()), sum(stored.values()))
 
     @property
-    def spills(self) -> float:
-        """Transfers of one word, in the warp that makes most."""
-        return max(sum(s.instruction.slots * s.weight for s in own if s.request is SPILL) for own in self.programs)
+    def spills(self) -> bool:
+        return any(request is SPILL and weight > 0 for _, weight, request in self.accesses())
 
 
 class BlockCode:
     """A block's code before the number of registers is fixed."""
 
-    def __init__(self, excerpt: Excerpt, liberties: Liberties = AS_WRITTEN) -> None:
-        self.excerpt, events = excerpt, excerpt.events
-        masks: dict[int, list[int]] = {}  # for each distinct set of threads, every warp's bit mask
-        for _, threads, _ in events:
-            if id(threads) not in masks:
-                bits = np.bincount(threads // WARP_SIZE, 2.0 ** (threads % WARP_SIZE), minlength=excerpt.warps)
-                masks[id(threads)] = bits.astype(np.int64).tolist()
-        working = [(at, masks[id(e.threads)]) for at, e in enumerate(events) if e.operation.kind is not Op.STEP]
-        # Warps whose lanes all went the same way have the same instructions.
-        lowered: dict[tuple[int, ...], WarpCode] = {}
-        self.warps = []
-        for warp in range(excerpt.warps):
-            path = tuple(mask[warp] for mask in masks.values())
-            if path not in lowered:
-                own = [(at, mask[warp]) for at, mask in working if mask[warp]]
-                lowered[path] = WarpCode(events, own, excerpt.whole, liberties)
-            self.warps.append(lowered[path])
-        self.hot_line = hottest_line(events, excerpt.weights.tolist())[0]
-        self._requests: dict[tuple[int, int], dict[int, Request]] = {}
-        self._blocks: dict[int, Block] = {}
+    def __init__(self, representative: RepresentativeBlock, rewrites: SourceRewrites = AS_WRITTEN) -> None:
+        self.representative = representative
+        self.warps = _code_of_each_warp(representative, rewrites)
+        self._hot_line = hottest_line(representative.events, representative.weights.tolist())
+        self._requests: dict[tuple[int, int], dict[int, MemoryRequest]] = {}  # by event and size, then by warp
+        self._compiled: dict[int, CompiledBlock] = {}  # by registers
 
     @property
     def registers(self) -> int:
+        """That a thread needs, if nothing is to spill."""
         return max(code.registers for code in self.warps)
 
-    def block(self, registers: int = NO_LIMIT) -> Block:
-        registers = min(registers, self.registers)
-        if registers not in self._blocks:
-            programs = {code: code.instructions(registers) for code in set(self.warps)}
-            weights = self.excerpt.weights.tolist()
-            self._blocks[registers] = Block(
-                [
-                    [Step(own, weights[own.event], self._request(own, warp)) for own in programs[code]]
-                    for warp, code in enumerate(self.warps)
-                ]
-            )
-        return self._blocks[registers]
+    def compile(self, max_registers: int | None = None) -> CompiledBlock:
+        registers = self.registers if max_registers is None else min(max_registers, self.registers)
+        if registers not in self._compiled:
+            instructions = {code: code.instructions(registers) for code in set(self.warps)}
+            programs = [self._program(instructions[code], warp) for warp, code in enumerate(self.warps)]
+            self._compiled[registers] = CompiledBlock(programs)
+        return self._compiled[registers]
 
-    def _request(self, instruction: Instruction, warp: int) -> Request | None:
+    def _program(self, instructions: list[MachineInstruction], warp: int) -> list[WarpInstruction]:
+        weights = self.representative.weights.tolist()
+        return [WarpInstruction(own, weights[own.event], self._request(own, warp)) for own in instructions]
+
+    def _request(self, instruction: MachineInstruction, warp: int) -> MemoryRequest | None:
         if instruction.kind not in MEMORY:
             return None
         if not instruction.size:
             return SPILL
-        if (key := (instruction.event, instruction.size)) not in self._requests:
-            self._requests[key] = requests_of(self.excerpt.events[key[0]], key[1], self.hot_line)
+        key = instruction.event, instruction.size
+        if key not in self._requests:
+            event = self.representative.events[instruction.event]
+            hot_line = self._hot_line.number if self._hot_line else None
+            self._requests[key] = requests_of(event, instruction.size, hot_line, self.representative.warp_size)
         return self._requests[key][warp]
+
+
+def _code_of_each_warp(block: RepresentativeBlock, rewrites: SourceRewrites) -> list[WarpCode]:
+    """Warps whose lanes all went the same way share their code."""
+    distinct = {id(event.threads): event.threads for event in block.events}
+    masks = {key: _lane_masks(threads, block) for key, threads in distinct.items()}
+    working = [
+        (position, masks[id(event.threads)])
+        for position, event in enumerate(block.events)
+        if event.operation.kind is not Op.STEP
+    ]
+    by_path: dict[tuple[int, ...], WarpCode] = {}
+    codes = []
+    for warp in range(block.warps):
+        path = tuple(by_warp[warp] for by_warp in masks.values())
+        if path not in by_path:
+            own = [(position, by_warp[warp]) for position, by_warp in working if by_warp[warp]]
+            by_path[path] = WarpCode(block.events, own, block.reaches_end, rewrites)
+        codes.append(by_path[path])
+    return codes
+
+
+def _lane_masks(threads: Ints, block: RepresentativeBlock) -> list[int]:
+    """For each warp, a bit for each of its lanes that is among the threads."""
+    is_active = np.zeros(block.lanes, np.bool_)
+    is_active[threads] = True
+    packed = np.packbits(is_active.reshape(block.warps, block.warp_size), axis=1, bitorder="little")
+    return [int.from_bytes(warp.tobytes(), "little") for warp in packed]

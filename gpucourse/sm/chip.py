@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from gpucourse.hardware import GPU
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.hardware.devices import CHANGED, Device, has_fast_fp64, latency
 from gpucourse.hardware.tables import rows
 from gpucourse.hardware.tensor_cores import tensor_rates
+from gpucourse.sm.constants import constant
 from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import commas
 
+VOLTA, TURING = (7, 0), (7, 5)
 TENSOR = "tensor"
-# A WMMA product is two machine instructions, or in FP64 one. These are the flops of each, unless they are 4,096.
+# A WMMA product is two machine instructions, or in FP64 one. These are the flops of each.
 TENSOR_INSTRUCTION_FLOPS = {"TF32": 2048, "FP64": 512}
+USUAL_TENSOR_INSTRUCTION_FLOPS = 4096
+FLOPS_PER_FMA = 2
+PEAK_ROUNDING = 0.01  # the tables' peaks are rounded, and may be so far from lanes times clock
 LATENCY_NAMES = {
     "int32": later("integer latency"),
     "fp32": later("FP32 latency"),
@@ -26,26 +30,25 @@ LATENCY_NAMES = {
 }
 
 
-@cache
-def constant(name: str) -> float:
-    return next(float(row["value"]) for row in rows("model_constants") if row["constant"] == name)
-
-
 def mixing(loaded: float, stored: float) -> float:
-    """From 0 to 1. Turning DRAM's bus round costs time, in full once a quarter of the traffic goes the other way."""
-    return min(1, 4 * min(loaded, stored) / (loaded + stored)) if loaded + stored else 0
+    """From 0 to 1: how much of the cost of turning DRAM's bus round this traffic pays."""
+    if not loaded + stored:
+        return 0
+    minority = min(loaded, stored) / (loaded + stored)
+    return min(1, minority / constant("fully_mixed_share"))
 
 
 @dataclass(frozen=True, eq=False)
 class Chip:
     device: Device
+    warp_size: int
     schedulers: int
     latency: Mapping[str, int]  # cycles until a result can be used
     interval: Mapping[str, float]  # cycles for which one instruction occupies an arithmetic pipe
-    least_request_cycles: int  # for a global access, in the load/store pipe
+    min_global_request_cycles: int  # in the load/store pipe
     one_way_rate: float  # bytes a second that DRAM sustains when it only reads or only writes
     mixed_rate: float
-    slot_cycles: int  # for how long the shortest possible block holds its place
+    shortest_block_cycles: int  # measured: for how long a block of the shortest kernel is resident
     borrowed: Mapping[str, list[str]]  # for each other chip, the figures that were measured on it
 
     @property
@@ -71,51 +74,74 @@ class Chip:
 
 @lru_cache(maxsize=64)
 def chip_for(card: GPU) -> Chip:
-    device, limits = card.device, card.limits
-    latencies = {operation: latency(device, card.capability, operation) for operation in LATENCY_NAMES}
-    turnover = next(row for row in rows("turnover") if row["chip"] == device.turnover_from)
-    origins = {LATENCY_NAMES[operation]: found.chip for operation, found in latencies.items()}
-    origins[later("block turnover")] = turnover["slots_from"] or device.turnover_from
+    device = card.device
+    measured = next(row for row in rows("turnover") if row["chip"] == device.turnover_from)
+    one_way_share = float(measured["bandwidth_share"])
+    mixed_share = float(measured["mixed_share"] or one_way_share * constant("mixed_traffic_share"))
+    has_slow_requests = card.capability >= TURING and not has_fast_fp64(card.capability)
+    return Chip(
+        device=device,
+        warp_size=card.warp_size,
+        schedulers=card.limits.warp_schedulers_per_sm,
+        latency=_latencies(card),
+        interval=_intervals(card),
+        min_global_request_cycles=int(constant("slow_global_request_cycles")) if has_slow_requests else 1,
+        one_way_rate=device.bandwidth_gb_s * 1e9 * one_way_share,
+        mixed_rate=device.bandwidth_gb_s * 1e9 * mixed_share,
+        shortest_block_cycles=int(measured["slot_cycles"]),
+        borrowed=_borrowed(card, turnover_origin=measured["slots_from"] or device.turnover_from),
+    )
+
+
+def _latencies(card: GPU) -> dict[str, int]:
+    cycles = {operation: latency(card.device, card.capability, operation).cycles for operation in LATENCY_NAMES}
+    cycles["int"] = cycles["int32"]
+    cycles["special"] = constant("special_latency")
+    for kind, interval in _tensor_intervals(card).items():
+        cycles[kind] = max(constant("tensor_latency"), interval)
+    return {kind: round(value) for kind, value in cycles.items()}
+
+
+def _intervals(card: GPU) -> dict[str, float]:
+    limits = card.limits
+    fp32 = card.warp_size * limits.warp_schedulers_per_sm / _fp32_lanes(card)
+    has_integer_lanes = card.capability >= VOLTA
+    return {
+        "control": 1,
+        "int": card.warp_size / constant("int_lanes_per_scheduler") if has_integer_lanes else fp32,
+        "fp32": fp32,
+        "fp64": fp32 * limits.fp32_lanes_per_sm / limits.fp64_lanes_per_sm,
+        "special": card.warp_size / constant("special_lanes_per_scheduler"),
+        **_tensor_intervals(card),
+    }
+
+
+def _fp32_lanes(card: GPU) -> float:
+    """Of one SM. A card whose peak was changed may have any number."""
+    device, usual = card.device, card.limits.fp32_lanes_per_sm
+    by_peak = device.fp32_gflops * 1e3 / (FLOPS_PER_FMA * device.sm_count * device.clock_mhz)
+    return usual if abs(by_peak / usual - 1) < PEAK_ROUNDING else by_peak
+
+
+def _tensor_intervals(card: GPU) -> dict[str, float]:
+    pipe_cycles_a_second = card.device.sm_count * card.device.clock_mhz * 1e6 * card.limits.warp_schedulers_per_sm
+    intervals = {}
+    for number_format, flops_a_second in tensor_rates(card).items():
+        flops = TENSOR_INSTRUCTION_FLOPS.get(number_format, USUAL_TENSOR_INSTRUCTION_FLOPS)
+        intervals[f"{TENSOR} {number_format}"] = flops * pipe_cycles_a_second / flops_a_second
+    return intervals
+
+
+def _borrowed(card: GPU, turnover_origin: str) -> dict[str, list[str]]:
+    device = card.device
+    origins = {name: latency(device, card.capability, operation).chip for operation, name in LATENCY_NAMES.items()}
+    origins[later("block turnover")] = turnover_origin
     origins[later("sustained bandwidth")] = device.turnover_from
     borrowed: dict[str, list[str]] = {}
     for figure, origin in origins.items():
         if not _is_same_card(device.name, origin):
             borrowed.setdefault(origin, []).append(figure)
-    schedulers = limits.warp_schedulers_per_sm
-    lanes = device.fp32_gflops * 1e3 / (2 * device.sm_count * device.clock_mhz)  # a changed card may have any number
-    fp32 = (
-        WARP_SIZE
-        * schedulers
-        / (limits.fp32_lanes_per_sm if abs(lanes / limits.fp32_lanes_per_sm - 1) < 0.01 else lanes)
-    )
-    one_way = float(turnover["bandwidth_share"])
-    mixed = float(turnover["mixed_share"] or one_way * constant("mixed_traffic_share"))
-    per_cycle = device.sm_count * device.clock_mhz * 1e6 * schedulers
-    tensor = {
-        f"{TENSOR} {name}": TENSOR_INSTRUCTION_FLOPS.get(name, 4096) * per_cycle / rate
-        for name, rate in tensor_rates(card).items()
-    }
-    is_slow = card.capability >= (7, 5) and not has_fast_fp64(card.capability)
-    return Chip(
-        device=device,
-        schedulers=schedulers,
-        latency={operation: round(found.cycles) for operation, found in latencies.items()}
-        | {"int": round(latencies["int32"].cycles), "special": round(constant("special_latency"))}
-        | {kind: round(max(constant("tensor_latency"), cycles)) for kind, cycles in tensor.items()},
-        interval={
-            "control": 1,
-            "int": WARP_SIZE / constant("int_lanes_per_scheduler") if card.capability >= (7, 0) else fp32,
-            "fp32": fp32,
-            "fp64": fp32 * limits.fp32_lanes_per_sm / limits.fp64_lanes_per_sm,
-            "special": WARP_SIZE / constant("special_lanes_per_scheduler"),
-            **tensor,
-        },
-        least_request_cycles=int(constant("slow_global_request_cycles")) if is_slow else 1,
-        one_way_rate=device.bandwidth_gb_s * 1e9 * one_way,
-        mixed_rate=device.bandwidth_gb_s * 1e9 * mixed,
-        slot_cycles=int(turnover["slot_cycles"]),
-        borrowed=borrowed,
-    )
+    return borrowed
 
 
 def _is_same_card(board: str, measured_on: str) -> bool:

@@ -13,6 +13,7 @@ from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import whole_number
 
 OLDEST = (7, 5)  # that CUDA 13 compiles for
+MIN_REGISTERS, MAX_REGISTERS = 24, 255  # the limits that its assembler accepts
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def compile_report(t: Trace, target: object = None, max_registers: int | None = 
             )
         )
     if max_registers is not None:
-        max_registers = whole_number(max_registers, "max_registers", 24, 255)
+        max_registers = whole_number(max_registers, "max_registers", MIN_REGISTERS, MAX_REGISTERS)
     if find_spec("numba_cuda") is None:
         raise ImportError(joined([tr("This needs NVIDIA's compiler, but no GPU."), tr(INSTALL_COMPILER)]))
     ptx, log, version = t.kernel.compile_for_gpu(t.argument_types, t.arrays, capability, max_registers)

@@ -1,6 +1,7 @@
 """Copies between host and device, and whether a job is worth them."""
 
 import math
+from typing import NamedTuple
 
 from gpucourse import hardware
 from gpucourse.hardware.tables import rows
@@ -8,20 +9,26 @@ from gpucourse.text.language import tr
 from gpucourse.text.spelling import amount
 
 
-def _link(card: hardware.GPU) -> tuple[float, float]:
-    """The fixed seconds of a copy, and the seconds for each byte.
+class CopyCost(NamedTuple):
+    fixed_seconds: float
+    seconds_per_byte: float
+
+
+def _copy_cost(card: hardware.GPU) -> CopyCost:
+    """Over the card's link to its host.
 
     One link was measured, a V100's PCIe 3.0. Every other is taken to have the same fixed cost, and to reach the same
     share of its own peak.
     """
     rate = card.device.host_link_gb_s
     if rate is None:  # it shares the CPU's memory
-        return 0.0, 0.0
+        return CopyCost(0.0, 0.0)
     measured = rows("measured_copies")
     reference = hardware.gpu(measured[0]["device"]).device.host_link_gb_s
     assert reference is not None
     share = max(float(row["bandwidth_gb_s"]) for row in measured) / reference
-    return min(float(row["time_ms"]) for row in measured) / 1e3, 1 / (share * rate * 1e9)
+    shortest = min(float(row["time_ms"]) for row in measured) / 1e3
+    return CopyCost(shortest, 1 / (share * rate * 1e9))
 
 
 def copy_seconds(size: float, gpu: str | hardware.GPU = "A100") -> float:
@@ -30,8 +37,8 @@ def copy_seconds(size: float, gpu: str | hardware.GPU = "A100") -> float:
     >>> round(copy_seconds(2**30, "V100"), 3)
     0.087
     """
-    fixed, per_byte = _link(hardware.gpu(gpu))
-    return fixed + amount(size, tr("The size in bytes")) * per_byte
+    cost = _copy_cost(hardware.gpu(gpu))
+    return cost.fixed_seconds + amount(size, tr("The size in bytes")) * cost.seconds_per_byte
 
 
 def measured_copy_rates() -> dict[float, float]:
@@ -52,10 +59,10 @@ def break_even(intensity: float, gpu: str | hardware.GPU = "A100", *, cpu_gflops
     inf
     """
     card, intensity = hardware.gpu(gpu), amount(intensity, "intensity")
-    if not amount(cpu_gflops, "cpu_gflops") * amount(cpu_gb_s, "cpu_gb_s"):
+    if 0 in (amount(cpu_gflops, "cpu_gflops"), amount(cpu_gb_s, "cpu_gb_s")):
         raise ValueError(tr("cpu_gflops and cpu_gb_s must be more than 0."))
-    device, (fixed, link) = card.device, _link(card)
+    device, cost = card.device, _copy_cost(card)
     on_cpu = max(intensity / cpu_gflops, 1 / cpu_gb_s) / 1e9
     on_gpu = max(intensity / device.fp32_gflops, 1 / device.bandwidth_gb_s) / 1e9
-    saved_per_byte = on_cpu - on_gpu - link
-    return 2 * fixed / saved_per_byte if saved_per_byte > 0 else math.inf
+    saved_per_byte = on_cpu - on_gpu - cost.seconds_per_byte
+    return 2 * cost.fixed_seconds / saved_per_byte if saved_per_byte > 0 else math.inf

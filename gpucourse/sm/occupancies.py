@@ -7,7 +7,6 @@ from typing import Any
 
 from gpucourse.hardware import GPU, gpu
 from gpucourse.hardware.capabilities import (
-    WARP_SIZE,
     Capability,
     Limits,
     blocks_by_shared_memory,
@@ -15,8 +14,11 @@ from gpucourse.hardware.capabilities import (
     limits_of,
     parse_capability,
 )
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.text.language import tr, tr_as
 from gpucourse.text.spelling import counted, whole_number
+
+PASCAL_GP100, PASCAL_GP10X = (6, 0), (6, 1)
 
 
 @dataclass(frozen=True)
@@ -76,14 +78,15 @@ def occupancy(target: object, threads: int = 256, registers: int = 32, shared: i
     threads = whole_number(threads, "threads", 1)
     registers = whole_number(registers, "registers", 0)
     shared = whole_number(shared, "shared", 0)
-    warps = _divide_up(threads, WARP_SIZE)
+    warp_size = target.warp_size if isinstance(target, GPU) else NVIDIA_WARP_SIZE
+    warps = _divide_up(threads, warp_size)
     limits = {
         "warps": sm.max_warps_per_sm // warps if threads <= sm.max_threads_per_block else 0,
         "blocks": sm.max_blocks_per_sm,
     }
     if registers:
-        limits["registers"] = _by_registers(sm, warps, registers)
-        if capability == (6, 0) and not _by_registers(limits_of((6, 1)), warps, registers):
+        limits["registers"] = _by_registers(sm, warps, registers, warp_size)
+        if capability == PASCAL_GP100 and not _by_registers(limits_of(PASCAL_GP10X), warps, registers, warp_size):
             limits["registers"] = 0  # so that whatever runs on one Pascal chip runs on all
     if shared + sm.reserved_shared_per_block_bytes:
         limits["shared"] = blocks_by_shared_memory(sm, shared)
@@ -96,17 +99,20 @@ def occupancy(target: object, threads: int = 256, registers: int = 32, shared: i
 
 
 def capability_named(target: Any) -> Capability:
-    capability = (None if isinstance(target, GPU) else parse_capability(target)) or gpu(target).capability
+    if isinstance(target, GPU):
+        return target.capability
+    capability = parse_capability(target) or gpu(target).capability
     limits_of(capability)  # which refuses an unknown one
     return capability
 
 
-def _by_registers(sm: Limits, warps: int, registers: int) -> int:
-    per_warp = _round_up(WARP_SIZE * registers, sm.register_alloc_unit)
+def _by_registers(sm: Limits, warps: int, registers: int, warp_size: int) -> int:
+    per_warp = _round_up(warp_size * registers, sm.register_alloc_unit)
     parts = sm.warp_alloc_granularity  # the register file is cut into parts, and a warp lives in one of them
     if registers > sm.max_registers_per_thread or per_warp * _round_up(warps, parts) > sm.max_registers_per_block:
         return 0
-    return sm.registers_per_sm // parts // per_warp * parts // warps
+    warps_per_part = sm.registers_per_sm // parts // per_warp
+    return warps_per_part * parts // warps
 
 
 def _divide_up(size: int, unit: int) -> int:

@@ -1,224 +1,250 @@
 """The one place where a launch gets its time: the launch itself, its waves of blocks, and its tail."""
 
-import heapq
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from gpucourse.hardware import GPU
 from gpucourse.simt.memory.costs import SECTOR_BYTES
-from gpucourse.sm.blocks import Block, BlockCode
-from gpucourse.sm.chip import Chip, chip_for, constant, mixing
-from gpucourse.sm.excerpts import one_iteration_each, stretched
-from gpucourse.sm.memory_system import Neighbours
+from gpucourse.sm.blocks import BlockCode, CompiledBlock
+from gpucourse.sm.chip import Chip, chip_for, mixing
+from gpucourse.sm.constants import constant
+from gpucourse.sm.memory_system import OtherSMs
 from gpucourse.sm.occupancies import Occupancy, occupancy
-from gpucourse.sm.scheduler import LOAD_STORE, Code, Replay, code_for
+from gpucourse.sm.scheduler import Replay, ReplaySetup, cached_replay
+from gpucourse.sm.timing import LOAD_STORE, TimedBlock, timed_block
 from gpucourse.sm.turnover import turnover
+from gpucourse.sm.waves import busiest_sm, cycles_in_waves
 from gpucourse.sm.workloads import Workload
 from gpucourse.text.language import joined, tr
 
-WARP_INSTRUCTIONS = 30_000  # a replay sees as many generations of blocks as fit in this
+MAX_REPLAYED_INSTRUCTIONS = 30_000  # a replay sees as many generations of blocks as fit in this
 MAX_GENERATIONS = 6
-LAST_BLOCKS = 4096  # are dealt to the SMs one by one; those before them spread evenly
-SHARE_STEPS = 32  # a share that hardly changes with the size of a launch should not change its replay
-CROWDED = 0.6  # of the time. A resource that is busier is a bound.
+ABRIDGED_WEIGHT = 1.5  # an event that weighs more shows that the block's loops were cut short
+SHARE_STEPS = 32  # shares are rounded, so that one that hardly changes with the size of a launch gets the same replay
+BOUND_BY_RESOURCE = {"DRAM": "memory", "L2": "cache", LOAD_STORE: LOAD_STORE, "atomics": "atomics"}  # else "compute"
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """Nothing is replayed until it is asked for."""
+
     work: Workload
     card: GPU
-    block: Block
+    block: CompiledBlock
     registers: int
-    places: int  # blocks on an SM at once
+    resident_blocks: int  # on each SM
 
     @cached_property
     def chip(self) -> Chip:
         return chip_for(self.card)
 
-    @cached_property
-    def full(self) -> Replay:
-        """Every SM is kept supplied with blocks."""
-        return self._replay(self._neighbours, self.places)
-
-    @cached_property
-    def watched(self) -> Replay:
-        """The same, with what its warps wait for. Ask for this one first, and it serves as `full` too."""
-        return self._replay(self._neighbours, self.places, watched=True)
-
-    @cached_property
-    def busy(self) -> dict[str, float]:
-        """The cycles of one SM's time that a block needs of each resource."""
-        return self._busy(self.full) | {"DRAM": self._dram_cycles}
-
     @property
-    def least_cycles(self) -> float:
-        """A floor under `cycles_per_block` that needs no replay."""
-        atomics = self._code.hot_turns * self._neighbours.atomic_cycles * self.work.code.excerpt.unseen
-        return max(self._dram_cycles, atomics, *self._pipes.values())
+    def sms(self) -> int:
+        return self.card.device.sm_count
 
-    @property
-    def least_seconds(self) -> float:
-        """A floor under `seconds` that needs no replay."""
-        return self.launch_seconds + self.least_cycles * self.work.blocks / self.chip.device.sm_count / self.chip.hertz
+    # The whole launch.
 
     @cached_property
-    def cycles_per_block(self) -> float:
-        roof = seconds_at_peak(self.work, self.card) * self.chip.hertz * self.chip.device.sm_count / self.work.blocks
-        return max(self._paced(self.full, self.places), roof, *self.busy.values())
-
-    @cached_property
-    def alone(self) -> float:
-        """The cycles of an average block that has the GPU to itself."""
-        return self._paced(self._replay(Neighbours(atomic_cycles=self._atomic_cycles(1)), 1, once=True), 1)
-
-    @cached_property
-    def shortest(self) -> "Prediction":
-        """Of a block that goes through each loop once."""
-        code = BlockCode(one_iteration_each(self.work.code.excerpt))
-        return replace(self, work=replace(self.work, code=code), block=code.block())
+    def seconds(self) -> float:
+        cycles = max(self.cycles_if_balanced, self._cycles_of_busiest_sm(), self._cycles_of_longest_block())
+        return self.launch_seconds + cycles / self.chip.hertz
 
     @property
     def launch_seconds(self) -> float:
         return constant("launch_microseconds") / 1e6
 
-    @cached_property
-    def seconds(self) -> float:
-        return self.launch_seconds + max(self.spread_evenly, self._in_waves()) / self.chip.hertz
+    @property
+    def min_seconds(self) -> float:
+        """A floor under `seconds` that needs no replay."""
+        return self.launch_seconds + self.min_cycles_per_block * self.work.blocks / self.sms / self.chip.hertz
 
     @property
-    def spread_evenly(self) -> float:
-        """The cycles of the launch if all SMs were busy from its start to its end. No roof allows fewer."""
+    def cycles_if_balanced(self) -> float:
+        """If all SMs were busy from the start of the launch to its end. No roof allows fewer."""
         first_load = self.chip.latency["global"] if self.work.bytes_loaded else 0
-        return first_load + self.cycles_per_block * self.work.blocks / self.chip.device.sm_count
+        return first_load + self.cycles_per_block * self.work.blocks / self.sms
 
     @property
     def utilization(self) -> dict[str, float]:
         """The share of the launch's time for which each resource is busy, over all SMs."""
-        each = self.work.blocks / self.chip.device.sm_count / (self.seconds * self.chip.hertz)
-        return {resource: cycles * each for resource, cycles in self.busy.items()}
+        blocks_per_cycle = self.work.blocks / self.sms / (self.seconds * self.chip.hertz)
+        return {resource: cycles * blocks_per_cycle for resource, cycles in self.busy.items()}
 
     @property
     def bound(self) -> str:
-        resource, share = max(self.utilization.items(), key=lambda item: item[1])
-        if share < CROWDED:
-            return "launch" if self.launch_seconds > self.seconds / 2 else "latency"
-        return {"DRAM": "memory", "L2": "cache", LOAD_STORE: LOAD_STORE, "atomics": "atomics"}.get(resource, "compute")
+        utilization = self.utilization
+        busiest = max(utilization, key=utilization.__getitem__)
+        if utilization[busiest] >= constant("saturated_share"):
+            return BOUND_BY_RESOURCE.get(busiest, "compute")
+        return "launch" if self.launch_seconds > self.seconds / 2 else "latency"
 
-    def _in_waves(self) -> float:
-        """The busiest SM's cycles. While it finishes its last blocks the others are idle, and leave it DRAM."""
-        wave = self.cycles_per_block * self.places
-        if max(self.busy["DRAM"], self.busy["atomics"]) > CROWDED * self.cycles_per_block:
-            undisturbed = self._neighbours._replace(dram_bytes_per_cycle=math.inf, atomic_cycles=self._atomic_cycles(1))
-            replay = self._replay(undisturbed, self.places)
-            wave = min(wave, self.places * max(self._paced(replay, self.places), *self._busy(replay).values()))
-        load = self._busiest_sm()
-        waves, tail = divmod(load, self.places)
-        last_wave = np.interp(tail, [0, 1, max(self.places, 1.001)], [0, min(self.alone, wave), wave])
-        return max(waves * wave + float(last_wave), self._longest_block())
-
-    def _longest_block(self) -> float:
-        """Its cycles when alone."""
-        excerpt, block_steps = self.work.code.excerpt, self.work.block_steps
-        if block_steps is None:
-            return self.alone
-        weights = stretched(excerpt, float(block_steps.steps.max())).tolist()
-        programs = [
-            [step._replace(weight=weights[step.instruction.event]) for step in own] for own in self.block.programs
-        ]
-        return replace(self, block=Block(programs)).alone
-
-    def _busiest_sm(self) -> float:
-        """Its work, in average blocks."""
-        blocks, sms = self.work.blocks, self.chip.device.sm_count
+    def _cycles_of_busiest_sm(self) -> float:
         if self.work.block_steps is None:
-            return math.ceil(blocks / sms)
-        known, steps = self.work.block_steps
-        fixed = min(1, turnover(self.chip) / self.alone)  # even an empty block takes its place for a while
-        mean = np.interp(np.linspace(0, blocks - 1, min(blocks, 2**16)), known, steps).mean()
-        first = max(0, blocks - LAST_BLOCKS) // sms * sms
-        sizes = (fixed + (1 - fixed) * np.interp(np.arange(first, blocks), known, steps) / mean).tolist()
-        at_once = 0 if first else sms * self.places  # the first wave is dealt in turn, before any block has ended
-        loads = [max(0, blocks - sum(sizes)) / sms + sum(sizes[sm:at_once:sms]) for sm in range(sms)]
-        heapq.heapify(loads)
-        for size in sizes[at_once:]:
-            heapq.heapreplace(loads, loads[0] + size)
-        return float(max(loads))
+            load: float = math.ceil(self.work.blocks / self.sms)
+        else:
+            fixed_share = min(1, turnover(self.chip) / self.cycles_alone)
+            load = busiest_sm(self.work.blocks, self.work.block_steps, self.sms, self.resident_blocks, fixed_share)
+        return cycles_in_waves(load, self.resident_blocks, self._cycles_per_wave(), self.cycles_alone)
+
+    def _cycles_per_wave(self) -> float:
+        """On the busiest SM. While it finishes its last blocks the others are idle, and leave it what they share."""
+        cycles = self.cycles_per_block
+        if max(self.busy["DRAM"], self.busy["atomics"]) > constant("saturated_share") * cycles:
+            idle = self._other_sms._replace(dram_bytes_per_cycle=math.inf, atomic_cycles=self._atomic_cycles(sms=1))
+            replay = self._replay(idle, self.resident_blocks)
+            undisturbed = max(self._pace(replay, self.resident_blocks), *self._busy_on_chip(replay).values())
+            cycles = min(cycles, undisturbed)
+        return cycles * self.resident_blocks
+
+    def _cycles_of_longest_block(self) -> float:
+        if self.work.block_steps is None:
+            return self.cycles_alone
+        weights = self.work.representative.weights_for(float(self.work.block_steps.steps.max())).tolist()
+        programs = [
+            [own._replace(weight=weights[own.instruction.event]) for own in program] for program in self.block.programs
+        ]
+        return replace(self, block=CompiledBlock(programs)).cycles_alone
+
+    # The steady state, in which every SM is kept supplied with blocks.
+
+    @cached_property
+    def steady_replay(self) -> Replay:
+        return self._replay(self._other_sms, self.resident_blocks)
+
+    @cached_property
+    def profiled_replay(self) -> Replay:
+        """The same, with what its warps wait for. Ask for this one first, and it serves as both."""
+        return self._replay(self._other_sms, self.resident_blocks, profiled=True)
+
+    @cached_property
+    def cycles_per_block(self) -> float:
+        at_peak = seconds_at_peak(self.work, self.card) * self.chip.hertz * self.sms / self.work.blocks
+        return max(self._pace(self.steady_replay, self.resident_blocks), at_peak, *self.busy.values())
+
+    @property
+    def min_cycles_per_block(self) -> float:
+        """A floor under `cycles_per_block` that needs no replay."""
+        atomics = self._timed.hot_turns * self._other_sms.atomic_cycles * self._coverage_factor
+        return max(self._dram_cycles, atomics, *self._pipe_cycles.values())
+
+    @cached_property
+    def busy(self) -> dict[str, float]:
+        """The cycles of one SM's time that a block needs of each resource."""
+        return self._busy_on_chip(self.steady_replay) | {"DRAM": self._dram_cycles}
+
+    @cached_property
+    def _pipe_cycles(self) -> dict[str, float]:
+        """A block's cycles in the schedulers and in each pipe."""
+        per_block = {"issue": 0.0}
+        for pipe, cycles in self._timed.busy.items():
+            copies = 1 if pipe == LOAD_STORE else self.chip.schedulers
+            per_block[pipe] = cycles * self._coverage_factor / copies
+        return per_block
+
+    def _busy_on_chip(self, replay: Replay) -> dict[str, float]:
+        scale = self._coverage_factor / len(replay.finish_times)
+        in_memory = {resource: cycles * scale for resource, cycles in replay.memory.busy.items()}
+        return self._pipe_cycles | in_memory | {"DRAM": 0}
+
+    # One block that has the GPU to itself.
+
+    @cached_property
+    def cycles_alone(self) -> float:
+        """Of an average block."""
+        idle = OtherSMs(atomic_cycles=self._atomic_cycles(sms=1))
+        return self._pace(self._replay(idle, resident_blocks=1, max_generations=1), resident_blocks=1)
+
+    @cached_property
+    def cycles_of_shortest_block(self) -> float:
+        """Of one that goes through each loop once."""
+        code = BlockCode(self.work.representative.with_one_iteration_each())
+        return replace(self, work=replace(self.work, code=code), block=code.compile()).cycles_alone
+
+    # What the SMs share. DRAM is charged once for each distinct sector of the launch: L2 never fills up.
 
     @cached_property
     def _dram_cycles(self) -> float:
         loaded, stored = self.work.bytes_loaded, self.work.bytes_stored
         in_launch = (loaded + stored) / self.chip.dram_rate(loaded, stored) * self.chip.hertz
-        return in_launch * self.chip.device.sm_count / self.work.blocks
+        return in_launch * self.sms / self.work.blocks
 
     @cached_property
-    def _code(self) -> Code:
-        return code_for(self.chip, self.block)
-
-    @cached_property
-    def _pipes(self) -> dict[str, float]:
-        """A block's cycles in the schedulers and in each pipe."""
-        unseen, schedulers = self.work.code.excerpt.unseen, self.chip.schedulers
-        busy = {"issue": 0, **self._code.busy}
-        return {pipe: cycles * unseen / (1 if pipe == LOAD_STORE else schedulers) for pipe, cycles in busy.items()}
-
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        """DRAM is charged once for each distinct sector of the launch: where blocks overlap, L2 has the rest."""
-        work, sms = self.work, self.chip.device.sm_count
-        in_launch = work.bytes_loaded, work.bytes_stored
-        load_share, store_share = (
-            min(1, round(size / (sectors * SECTOR_BYTES * work.blocks) * SHARE_STEPS) / SHARE_STEPS) if sectors else 1
-            for size, sectors in zip(in_launch, self.block.distinct_sectors, strict=True)
+    def _other_sms(self) -> OtherSMs:
+        loaded, stored = self.work.bytes_loaded, self.work.bytes_stored
+        return OtherSMs(
+            dram_bytes_per_cycle=self.chip.dram_rate(loaded, stored) / self.sms / self.chip.hertz,
+            load_share=self._dram_share(loaded, self.block.distinct_sectors.loaded),
+            store_share=self._dram_share(stored, self.block.distinct_sectors.stored),
+            atomic_cycles=self._atomic_cycles(self.sms),
+            queueing_delay=constant("queueing_delay") + constant("mixed_queueing_delay") * mixing(loaded, stored),
         )
-        rate = self.chip.dram_rate(*in_launch) / sms / self.chip.hertz
-        delay = constant("queueing_delay") + constant("mixed_queueing_delay") * mixing(*in_launch)
-        return Neighbours(rate, load_share, store_share, self._atomic_cycles(sms), delay)
+
+    def _dram_share(self, bytes_in_launch: float, sectors_in_block: float) -> float:
+        """Of a block's sectors, those that reach DRAM. Where blocks overlap, L2 has the rest."""
+        if not sectors_in_block:
+            return 1
+        share = bytes_in_launch / (sectors_in_block * SECTOR_BYTES * self.work.blocks)
+        return min(1, round(share * SHARE_STEPS) / SHARE_STEPS)
 
     def _atomic_cycles(self, sms: int) -> float:
-        return constant("l2_cycles_per_atomic") * self.work.hot_share * (1 + (sms - 1) * self.work.hot_sharers)
+        """For each of this SM's turns on the hottest cache line, while so many SMs are at work."""
+        atomics = self.work.atomics
+        competing_sms = 1 + (sms - 1) * atomics.sharers
+        return constant("l2_cycles_per_atomic") * atomics.hot_share * competing_sms
 
-    def _replay(self, neighbours: Neighbours, places: int, once: bool = False, watched: bool = False) -> Replay:
-        affordable = WARP_INSTRUCTIONS // (places * max(1, self.block.size))
-        # Blocks that are cut short stay in step, so that each wait is charged to the right part of the kernel.
-        once |= bool(self.work.code.excerpt.weights.max(initial=0) > 1.5)
-        generations = 1 if once else min(MAX_GENERATIONS, max(1, affordable))
-        return self._code.replay(neighbours, turnover(self.chip), places, generations, watched)
+    # Replays.
 
-    def _paced(self, replay: Replay, places: int) -> float:
+    @cached_property
+    def _timed(self) -> TimedBlock:
+        return timed_block(self.chip, self.block)
+
+    @property
+    def _coverage_factor(self) -> float:
+        return self.work.representative.coverage_factor
+
+    def _replay(
+        self, others: OtherSMs, resident_blocks: int, max_generations: int = MAX_GENERATIONS, profiled: bool = False
+    ) -> Replay:
+        if self.work.representative.weights.max(initial=0) > ABRIDGED_WEIGHT:
+            generations = 1  # the blocks then stay in step, so each wait is charged to the right part of the kernel
+        else:
+            affordable = MAX_REPLAYED_INSTRUCTIONS // (resident_blocks * max(1, self.block.size))
+            generations = min(max_generations, max(1, affordable))
+        setup = ReplaySetup(others, turnover(self.chip), resident_blocks, generations)
+        return cached_replay(self._timed, setup, profiled)
+
+    def _pace(self, replay: Replay, resident_blocks: int) -> float:
         """Cycles a block. The first generation is left out if we can: it starts on an idle SM, all in step."""
         finished = sorted(replay.finish_times)
-        start, count = (finished[places - 1], len(finished) - places) if len(finished) > places else (0, places)
-        return replay.whole_cycles(start, finished[-1]) / count * self.work.code.excerpt.unseen
-
-    def _busy(self, replay: Replay) -> dict[str, float]:
-        scale = self.work.code.excerpt.unseen / len(replay.finish_times)
-        return self._pipes | {resource: cycles * scale for resource, cycles in replay.memory.busy.items()} | {"DRAM": 0}
+        if len(finished) > resident_blocks:
+            start, blocks = finished[resident_blocks - 1], len(finished) - resident_blocks
+        else:
+            start, blocks = 0, resident_blocks
+        return replay.whole_cycles(start, finished[-1]) / blocks * self._coverage_factor
 
 
 def seconds_at_peak(work: Workload, card: GPU) -> float:
     """The tensor cores work at the same time as the other units."""
-    plain, tensor = chip_for(card).peak(work.fp64_flops / max(1, work.flops)), work.tensor_peak(card)
-    return max(work.flops / plain, work.tensor_flops / tensor if tensor else 0)
+    plain_peak = chip_for(card).peak(fp64_share=work.fp64_flops / max(1, work.flops))
+    tensor_peak = work.tensor_peak(card)
+    return max(work.flops / plain_peak, work.tensor_flops / tensor_peak if tensor_peak else 0)
 
 
-def fit(work: Workload, card: GPU, registers: int | None = None) -> Occupancy:
+def occupancy_of(work: Workload, card: GPU, registers: int | None = None) -> Occupancy:
     """Unless `registers` is given, they are estimated, up to the most that the kernel may have."""
-    threads = work.code.excerpt.threads
+    threads = work.representative.threads
     if registers is None:
-        registers = min(work.code.registers, work.most_registers or card.limits.max_registers_per_thread)
+        registers = min(work.code.registers, work.max_registers or card.limits.max_registers_per_thread)
         while not occupancy(card, threads, registers).blocks:
             registers -= 1
     return occupancy(card, threads, registers, work.shared_bytes)
 
 
 def predict(work: Workload, card: GPU, registers: int | None = None) -> Prediction:
-    work.tensor_peak(card)  # which refuses a card that lacks the format
-    found = fit(work, card, registers)
-    if not found.blocks:
-        raise ValueError(joined([repr(found), tr("Use smaller blocks, fewer registers or less shared memory.")]))
-    return Prediction(
-        work, card, work.code.block(found.registers or work.code.registers), found.registers, found.blocks
-    )
+    work.check_card(card)
+    fit = occupancy_of(work, card, registers)
+    if not fit.blocks:
+        raise ValueError(joined([repr(fit), tr("Use smaller blocks, fewer registers or less shared memory.")]))
+    block = work.code.compile(fit.registers or None)  # to `occupancy`, 0 registers mean that they set no limit
+    return Prediction(work, card, block, fit.registers, fit.blocks)

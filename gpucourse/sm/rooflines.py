@@ -9,7 +9,7 @@ from gpucourse.simt import Trace
 from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.sm.chip import chip_for
 from gpucourse.sm.predictions import seconds_at_peak
-from gpucourse.sm.texts import Report, duration, why
+from gpucourse.sm.texts import ModelText, duration, why
 from gpucourse.sm.timelines import timeline
 from gpucourse.sm.workloads import require_trace, workload_of
 from gpucourse.text.findings import sentences
@@ -30,8 +30,8 @@ class Roofline:
     ... def double(a):
     ...     a[cuda.grid(1)] *= 2
     >>> t = trace(double)[256, 256](np.ones(256 * 256))
-    >>> place = roofline(t)
-    >>> place.flops, place.bytes, place.roof, place.bound
+    >>> point = roofline(t)
+    >>> point.flops, point.bytes, point.roof, point.bound
     (65536, 1048576, 'memory', 'launch')
     """
 
@@ -45,28 +45,30 @@ class Roofline:
     ceiling: float
     bound: str
     modelled: float
-    estimated: bool = False
-    seconds: float = 0
-    roof: str = "memory"
-    lifted_by_cache: bool = False
-    reason: str = ""  # for the bound
-    tensor_formats: tuple[str, ...] = ()
+    estimated: bool
+    seconds: float
+    roof: str
+    lifted_by_cache: bool
+    reason: str  # for the bound
+    tensor_formats: tuple[str, ...]
 
     def __repr__(self) -> str:
         rates = {"ceiling": self.ceiling / 1e9, "modelled": self.modelled / 1e9, "intensity": self.intensity}
         device = self.gpu.device
-        text: str = Report.ROOFLINE(
+        text: str = ModelText.ROOFLINE(
             name=self.name, device=device.name, time=duration(self.seconds), bound=self.reason, **rates
         )
         if self.lifted_by_cache:
             uncached = self.intensity * device.bandwidth_gb_s
-            text = sentences(text, Report.CACHE_LIFTS(uncached=uncached, reuse=self.bytes / self.least_bytes))
-        return paragraph(sentences(text, Report.FROM_ESTIMATE() * self.estimated))
+            text = sentences(text, ModelText.CACHE_LIFTS(uncached=uncached, reuse=self.bytes / self.least_bytes))
+        if self.estimated:
+            text = sentences(text, ModelText.FROM_ESTIMATE())
+        return paragraph(text)
 
 
 def peaks(card: hardware.GPU) -> tuple[float, float]:
     """Flops a second in FP32 and in FP64."""
-    return chip_for(card).peak(0), chip_for(card).peak(1)
+    return chip_for(card).peak(fp64_share=0), chip_for(card).peak(fp64_share=1)
 
 
 def roofline(t: Trace, gpu: str | hardware.GPU | None = None) -> Roofline:
@@ -83,16 +85,20 @@ def roofline(t: Trace, gpu: str | hardware.GPU | None = None) -> Roofline:
     """
     require_trace(t, "roofline")
     card = t.gpu if gpu is None else hardware.gpu(gpu)
-    model, counters = timeline(t, card), t.counters
+    model = timeline(t, card)
+    counters = t.counters
     least = (t.sectors_loaded + t.sectors_stored) * SECTOR_BYTES
     asked = (counters.global_load_sectors + counters.global_store_sectors) * SECTOR_BYTES
     moved = max(least, asked)  # atomics are only in `least`
-    work, flops = workload_of(t), counters.flops + counters.tensor_flops
-    peak = flops / seconds_at_peak(work, card) if flops else chip_for(card).peak(0)
+    work = workload_of(t)
+    flops = counters.flops + counters.tensor_flops
+    peak = flops / seconds_at_peak(work, card) if flops else chip_for(card).peak(fp64_share=0)
     intensity = flops / moved if moved else math.inf
-    fed, modelled = intensity * card.device.bandwidth_gb_s * 1e9, flops / model.seconds
-    is_lifted = modelled > fed
-    fed *= moved / least if is_lifted else 1
+    modelled = flops / model.seconds
+    memory_roof = intensity * card.device.bandwidth_gb_s * 1e9
+    is_lifted = modelled > memory_roof
+    if is_lifted:
+        memory_roof *= moved / least
     return Roofline(
         name=t.name,
         gpu=card,
@@ -101,13 +107,13 @@ def roofline(t: Trace, gpu: str | hardware.GPU | None = None) -> Roofline:
         least_bytes=least,
         intensity=intensity,
         peak=peak,
-        ceiling=min(peak, fed),
+        ceiling=min(peak, memory_roof),
         bound=model.bound,
         modelled=modelled,
         estimated=t.estimated,
         seconds=model.seconds,
-        roof="memory" if fed < peak else "compute",
+        roof="memory" if memory_roof < peak else "compute",
         lifted_by_cache=is_lifted,
-        reason=why(model.bound, dict(model.utilization)),
+        reason=why(model.bound, model.utilization),
         tensor_formats=tuple(sorted(work.tensor_formats)),
     )

@@ -15,10 +15,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpucourse.simt.errors import Line
-from gpucourse.sm.blocks import Block, Step
-from gpucourse.sm.chip import TENSOR, Chip, constant
-from gpucourse.sm.memory_system import MAX_SPANS, Cache, MemorySystem, Neighbours
-from gpucourse.sm.requests import Request
+from gpucourse.sm.constants import constant
+from gpucourse.sm.memory_system import MAX_SPANS, BlockCache, MemorySystem, OtherSMs
+from gpucourse.sm.requests import MemoryRequest
+from gpucourse.sm.timing import LOAD_STORE, TimedBlock, TimedInstruction
 from gpucourse.text.language import later
 
 STALLS = (
@@ -30,11 +30,11 @@ STALLS = (
     later("not selected"),
     later("block turnover"),
 )
-LOAD_STORE = "load/store"
-REPLAYS_KEPT = 12  # for each block
+MAX_CACHED_REPLAYS = 12  # for each block
+DRAWN_SCHEDULER = 0  # the picture shows the warps of one
 
 
-class Span(NamedTuple):
+class WarpSpan(NamedTuple):
     """From `start` to `stop`, a warp was "issuing", or stalled for one of the STALLS."""
 
     warp: int
@@ -44,234 +44,222 @@ class Span(NamedTuple):
     line: Line | None
 
 
-class Timed(NamedTuple):
-    """A step, with what it takes on one chip."""
+class ReplaySetup(NamedTuple):
+    """The SM has `resident_blocks` block slots, and each runs `generations` blocks, one after another."""
 
-    waits_for: tuple[int, ...]
-    slots: int
-    pipe: str
-    occupies: float  # cycles of the pipe, for each slot
-    latency: int  # unless it has a request
-    weight: float
-    request: Request | None
-    kind: str
-    line: Line
-
-    @property
-    def origin(self) -> str:
-        """The stall of a warp that waits for its result."""
-        if self.request:
-            return "shared memory" if self.request.space == "shared" else "global memory"
-        return "shared memory" if self.kind == "shuffle" else "arithmetic"
-
-
-class Code:
-    """A block on one chip. It remembers its replays, since reports and cures ask for many of the same."""
-
-    def __init__(self, chip: Chip, block: Block) -> None:
-        self.chip = chip
-        self.programs = [list(map(self._timed, program)) for program in block.programs]
-        self.busy: defaultdict[str, float] = defaultdict(float)  # one block's cycles, summed over the schedulers
-        self.hot_turns = 0.0
-        for program in self.programs:
-            for _, slots, pipe, occupies, _, weight, request, _, _ in program:
-                self.busy["issue"] += slots * weight
-                self.busy[pipe] += occupies * slots * weight
-                if request:
-                    self.hot_turns += request.hot_turns * weight
-        self._replays: dict[tuple[Neighbours, int, int, int], Replay] = {}
-
-    def replay(self, neighbours: Neighbours, turnover: int, places: int, generations: int, watched: bool) -> "Replay":
-        key = neighbours, turnover, places, generations
-        found = self._replays.pop(key, None)
-        if found is None or (watched and not found.watched):
-            found = Replay(self, *key, watched)
-        self._replays[key] = found
-        if len(self._replays) > REPLAYS_KEPT:
-            del self._replays[next(iter(self._replays))]
-        return found
-
-    def _timed(self, step: Step) -> Timed:
-        (kind, slots, waits_for, line, _, _), weight, request = step
-        occupies: float
-        if request:
-            least = self.chip.least_request_cycles if request.space == "global" else 1
-            pipe, occupies, latency = LOAD_STORE, max(request.cycles, least), 0
-        elif kind == "shuffle":
-            pipe, occupies, latency = LOAD_STORE, 1, int(constant("shuffle_latency"))
-        elif kind.startswith(TENSOR):
-            pipe, occupies, latency = TENSOR, self.chip.interval[kind], self.chip.latency[kind]
-        else:
-            pipe, occupies, latency = kind, self.chip.interval.get(kind, 1), self.chip.latency.get(kind, 1)
-        return Timed(waits_for, slots, pipe, occupies, latency, weight, request, kind, line)
-
-
-_latest: WeakKeyDictionary[Block, Code] = WeakKeyDictionary()
-
-
-def code_for(chip: Chip, block: Block) -> Code:
-    if block not in _latest or _latest[block].chip is not chip:
-        _latest[block] = Code(chip, block)
-    return _latest[block]
+    others: OtherSMs
+    turnover: int  # cycles between two blocks in one slot
+    resident_blocks: int
+    generations: int
 
 
 @dataclass(slots=True)
-class Resident:
-    """A block while it is on the SM."""
+class Pipe:
+    free_from: float = 0.0
 
-    place: int
+
+@dataclass(slots=True)
+class WarpScheduler:
+    number: int
+    pipes: dict[str, Pipe]
+    issued: set[int] = field(default_factory=set)  # the cycles that are taken
+
+
+@dataclass(slots=True)
+class ResidentBlock:
+    slot: int
     generation: int
-    running: int
-    at_barrier: list["Warp"] = field(default_factory=list)
-    finished: list["Warp"] = field(default_factory=list)
-    cache: Cache = field(default_factory=Cache)
+    running: int  # warps
+    at_barrier: list["ResidentWarp"] = field(default_factory=list)
+    finished: list["ResidentWarp"] = field(default_factory=list)
+    cache: BlockCache = field(default_factory=BlockCache)
 
 
 @dataclass(slots=True)
-class Warp:
-    resident: Resident
-    seat: int  # on the SM
-    scheduler: int
-    program: list[Timed]
+class ResidentWarp:
+    block: ResidentBlock
+    number: int  # on the SM
+    scheduler: WarpScheduler
+    program: list[TimedInstruction]
     clock: int  # the first cycle at which it could issue again
-    results: list[int] = field(default_factory=list)  # when each one arrives
-    drained: int = 0  # when its last access is over
+    results: list[int] = field(default_factory=list)  # for each instruction so far, when its result arrives
+    drained: int = 0  # when its last store is over
 
 
 class Replay:
-    """Keeps `places` blocks on the SM, until each place has seen `generations` of them.
+    """Only a `profiled` one notes what its warps wait for, which takes longer than the replay itself."""
 
-    Only a `watched` one notes what its warps wait for, which takes longer than the replay itself.
-    """
-
-    def __init__(
-        self, code: Code, neighbours: Neighbours, turnover: int, places: int, generations: int, watched: bool = False
-    ) -> None:
-        self.chip, self.watched = code.chip, watched
-        self._programs, self._turnover, self._generations = code.programs, turnover, generations
-        self.memory = MemorySystem(self.chip, neighbours)
+    def __init__(self, block: TimedBlock, setup: ReplaySetup, profiled: bool = False) -> None:
+        self.chip = block.chip
+        self.profiled = profiled
+        self.memory = MemorySystem(self.chip, setup.others)
         self.finish_times: list[int] = []
         # All sums are weighted: an instruction counts as often as the like of it runs in a whole block.
         self.warp_cycles: defaultdict[tuple[str, str, Line | None], float] = defaultdict(float)  # state, pipe, line
-        self.spans: list[Span] = []  # of the first scheduler's warps
+        self.spans: list[WarpSpan] = []  # of the drawn scheduler's warps
         self.loads: list[tuple[int, int]] = []  # those warps' global loads: the warp, and the cycle
-        self._moments: list[float] = [0, 1]  # in turn: when something happened, and its weight
-        self._queue: list[tuple[int, int, Warp]] = []
-        for place in range(places):
-            self._launch(place, 0, 0)
-        self._run(list(code.busy))
-        moments = np.array(self._moments).reshape(-1, 2)
-        self._times, self._weights = moments[moments[:, 0].argsort(kind="stable")].T
-        self._moments.clear()
+        self._programs = block.programs
+        self._setup = setup
+        self._queue: list[tuple[int, int, ResidentWarp]] = []  # by when the warp is ready, then by its number
+        self._times: list[int] = [0]  # when each instruction was issued, or a block ended
+        self._weights: list[float] = [1]
+        self._schedulers: list[WarpScheduler] = []
+        self._run(list(block.busy))
+        order = np.argsort(self._times, kind="stable")
+        self._sorted_times = np.array(self._times)[order]
+        self._sorted_weights = np.array(self._weights)[order]
+        for spent in (self._times, self._weights, self._schedulers):  # replays are cached, so keep them small
+            spent.clear()
 
     def whole_cycles(self, start: int, stop: int) -> float:
         """How long that stretch takes for whole blocks. The wait before each instruction has its weight."""
-        return float(np.diff(self._times.clip(start, stop)) @ self._weights[1:])
+        return float(np.diff(self._sorted_times.clip(start, stop)) @ self._sorted_weights[1:])
 
-    def _launch(self, place: int, generation: int, time: int) -> None:
-        resident = Resident(place, generation, running=len(self._programs))
-        for seat, program in enumerate(self._programs, place * len(self._programs)):
-            self._advance(Warp(resident, seat, seat % self.chip.schedulers, program, time))
+    def _run(self, pipes: list[str]) -> None:
+        load_store = Pipe()  # there is one for the whole SM
+        for number in range(self.chip.schedulers):
+            own_pipes = {pipe: Pipe() for pipe in pipes} | {LOAD_STORE: load_store}
+            self._schedulers.append(WarpScheduler(number, own_pipes))
+        for slot in range(self._setup.resident_blocks):
+            self._launch(slot, generation=0, cycle=0)
+        while self._queue:
+            _, _, warp = heapq.heappop(self._queue)
+            self._issue(warp)
 
-    def _advance(self, warp: Warp) -> None:
+    def _launch(self, slot: int, generation: int, cycle: int) -> None:
+        warps = len(self._programs)
+        block = ResidentBlock(slot, generation, running=warps)
+        for number, program in enumerate(self._programs, start=slot * warps):
+            scheduler = self._schedulers[number % len(self._schedulers)]
+            self._advance(ResidentWarp(block, number, scheduler, program, cycle))
+
+    def _advance(self, warp: ResidentWarp) -> None:
         """Queue the warp for when the inputs of its next instruction have arrived."""
         results, program = warp.results, warp.program
         if len(results) == len(program):
             self._retire(warp)
             return
-        step, ready = program[len(results)], warp.clock
-        for producer in step.waits_for:
+        instruction = program[len(results)]
+        ready = warp.clock
+        for producer in instruction.waits_for:
             if results[producer] > ready:
                 ready = results[producer]
-        if self.watched and ready > warp.clock:
-            origin = max([program[other].origin for other in step.waits_for if results[other] == ready])
-            self._spend(warp, ready, origin, step.line, step.weight)
+        if self.profiled and ready > warp.clock:
+            stall = max([program[producer].stall for producer in instruction.waits_for if results[producer] == ready])
+            self._spend(warp, ready, stall, instruction.line, instruction.weight)
         warp.clock = ready
-        heapq.heappush(self._queue, (ready, warp.seat, warp))
+        heapq.heappush(self._queue, (ready, warp.number, warp))
 
-    def _run(self, pipes: list[str]) -> None:
-        queue, moments, watched, schedulers = self._queue, self._moments, self.watched, range(self.chip.schedulers)
-        issued: list[set[int]] = [set() for _ in schedulers]
-        # When each pipe is free. There is one load/store pipe for the whole SM.
-        load_store = [0.0]
-        frees = [{pipe: load_store if pipe == LOAD_STORE else [0.0] for pipe in pipes} for _ in schedulers]
-        while queue:
-            clock, _, warp = heapq.heappop(queue)
-            _, slots, pipe, occupies, latency, weight, request, kind, line = warp.program[len(warp.results)]
-            taken, pipe_free = issued[warp.scheduler], frees[warp.scheduler][pipe]
-            free = pipe_free[0]
-            for _ in range(slots):
-                cycle = ready = int(free) if free > clock else clock
-                while cycle in taken:
-                    cycle += 1
-                taken.add(cycle)
-                clock, free = cycle + 1, (free if free > cycle else cycle) + occupies
-                if watched:
-                    self._spend(warp, ready, "busy pipe", line, weight, pipe)
-                    self._spend(warp, cycle, "not selected", line, weight)
-                    self._spend(warp, clock, "issuing", line, weight)
-            warp.clock, pipe_free[0] = clock, free
-            moments += cycle, weight
-            warp.results.append(
-                self._access(warp, kind, request, free - 1, line, weight) if request else cycle + latency
-            )
-            if kind == "barrier":
-                warp.resident.at_barrier.append(warp)
-                self._release_if_complete(warp.resident)
-            else:
-                self._advance(warp)
+    def _issue(self, warp: ResidentWarp) -> None:
+        """Each slot waits for its pipe, and then for a cycle in which the scheduler issues nothing else."""
+        _, slots, pipe_name, occupies, latency, weight, request, kind, line = warp.program[len(warp.results)]
+        issued, pipe = warp.scheduler.issued, warp.scheduler.pipes[pipe_name]
+        clock, free = warp.clock, pipe.free_from
+        for _ in range(slots):  # the model's innermost loop, in which calls of `max` would show
+            cycle = ready = int(free) if free > clock else clock
+            while cycle in issued:
+                cycle += 1
+            issued.add(cycle)
+            clock = cycle + 1
+            free = (free if free > cycle else cycle) + occupies
+            if self.profiled:
+                self._spend(warp, ready, "busy pipe", line, weight, pipe_name)
+                self._spend(warp, cycle, "not selected", line, weight)
+                self._spend(warp, clock, "issuing", line, weight)
+        warp.clock, pipe.free_from = clock, free
+        self._times.append(cycle)
+        self._weights.append(weight)
+        if request:
+            warp.results.append(self._access(warp, kind, request, free - 1, line, weight))
+        else:
+            warp.results.append(cycle + latency)
+        if kind == "barrier":
+            warp.block.at_barrier.append(warp)
+            self._release_if_complete(warp.block)
+        else:
+            self._advance(warp)
 
-    def _access(self, warp: Warp, kind: str, request: Request, cycle: float, line: Line, weight: float) -> int:
-        """When its result arrives."""
-        latency, cache = self.chip.latency, warp.resident.cache
+    def _access(
+        self, warp: ResidentWarp, kind: str, request: MemoryRequest, cycle: float, line: Line, weight: float
+    ) -> int:
+        """When its result arrives. `cycle` is its last in the load/store pipe."""
+        latency, cache = self.chip.latency, warp.block.cache
         if request.space == "shared":
             return int(cycle) + latency["shared"]
-        if request.space != "global":
-            return int(cycle) + latency["l1"] * (kind != "store")
-        if self.watched and kind != "store" and not warp.scheduler and len(self.spans) < MAX_SPANS:
-            self.loads.append((warp.seat, warp.clock - 1))
+        if request.space != "global":  # local and constant memory always hit in L1
+            return int(cycle) if kind == "store" else int(cycle) + latency["l1"]
+        if self.profiled and kind != "store" and self._is_drawn(warp):
+            self.loads.append((warp.number, warp.clock - 1))
         if kind == "load":
             return math.ceil(self.memory.load(cache, request, cycle, weight))
         if kind == "store":
             turn = back = self.memory.store(cache, request, cycle, weight)
         else:
-            turn, back = self.memory.update(cache, request, cycle, weight)
-        # The warp carries on without waiting, unless the queue is full.
+            turn, back = self.memory.atomic(cache, request, cycle, weight)
+        # The warp carries on without waiting, unless the queue is full: it holds one DRAM latency's worth.
         warp.drained = max(warp.drained, math.ceil(turn))
         self._spend(warp, int(turn) - latency["global"], "global memory", line, weight)
         return math.ceil(back)
 
-    def _release_if_complete(self, resident: Resident) -> None:
-        if resident.at_barrier and len(resident.at_barrier) == resident.running:
-            waiting, resident.at_barrier = resident.at_barrier, []
+    def _release_if_complete(self, block: ResidentBlock) -> None:
+        if block.at_barrier and len(block.at_barrier) == block.running:
+            waiting, block.at_barrier = block.at_barrier, []
             release = max(warp.clock for warp in waiting) + int(constant("barrier_latency"))
             for warp in waiting:
-                step = warp.program[len(warp.results) - 1]
-                self._spend(warp, release, "barrier", step.line, step.weight)
+                barrier = warp.program[len(warp.results) - 1]
+                self._spend(warp, release, "barrier", barrier.line, barrier.weight)
                 self._advance(warp)
 
-    def _retire(self, warp: Warp) -> None:
-        resident = warp.resident
-        last = max(warp.results, default=0)
-        origin = warp.program[warp.results.index(last)].origin if warp.results else ""
-        self._spend(warp, *max((warp.drained, "global memory"), (last, origin)), None, 1)
-        resident.running -= 1
-        resident.finished.append(warp)
-        if resident.running:
-            self._release_if_complete(resident)  # a barrier does not wait for warps that have ended
-            return
-        free = max(finished.clock for finished in resident.finished) + self._turnover
-        for finished in resident.finished:
-            self._spend(finished, free, "block turnover", None, 1)
-        self.finish_times.append(free)
-        self._moments += free, 1
-        if resident.generation + 1 < self._generations:
-            self._launch(resident.place, resident.generation + 1, free)
+    def _retire(self, warp: ResidentWarp) -> None:
+        """A warp ends when its results have arrived and its stores are over."""
+        last_result = max(warp.results, default=0)
+        last_stall = warp.program[warp.results.index(last_result)].stall if warp.results else ""
+        end, stall = max((warp.drained, "global memory"), (last_result, last_stall))
+        self._spend(warp, end, stall, line=None, weight=1)
+        block = warp.block
+        block.running -= 1
+        block.finished.append(warp)
+        if block.running:
+            self._release_if_complete(block)  # a barrier does not wait for warps that have ended
+        else:
+            self._replace(block)
 
-    def _spend(self, warp: Warp, until: int, state: str, line: Line | None, weight: float, pipe: str = "") -> None:
-        if until > warp.clock:
-            if self.watched:
-                self.warp_cycles[state, pipe, line] += (until - warp.clock) * weight
-                if not warp.scheduler and len(self.spans) < MAX_SPANS:
-                    self.spans.append(Span(warp.seat, warp.clock, until, state, line))
-            warp.clock = until
+    def _replace(self, block: ResidentBlock) -> None:
+        free = max(warp.clock for warp in block.finished) + self._setup.turnover
+        for warp in block.finished:
+            self._spend(warp, free, "block turnover", line=None, weight=1)
+        self.finish_times.append(free)
+        self._times.append(free)
+        self._weights.append(1)
+        if block.generation + 1 < self._setup.generations:
+            self._launch(block.slot, block.generation + 1, free)
+
+    def _spend(
+        self, warp: ResidentWarp, until: int, state: str, line: Line | None, weight: float, pipe: str = ""
+    ) -> None:
+        """Move the warp's clock on, if it is not there yet."""
+        if until <= warp.clock:
+            return
+        if self.profiled:
+            self.warp_cycles[state, pipe, line] += (until - warp.clock) * weight
+            if self._is_drawn(warp):
+                self.spans.append(WarpSpan(warp.number, warp.clock, until, state, line))
+        warp.clock = until
+
+    def _is_drawn(self, warp: ResidentWarp) -> bool:
+        return warp.scheduler.number == DRAWN_SCHEDULER and len(self.spans) < MAX_SPANS
+
+
+_replays: WeakKeyDictionary[TimedBlock, dict[ReplaySetup, Replay]] = WeakKeyDictionary()
+
+
+def cached_replay(block: TimedBlock, setup: ReplaySetup, profiled: bool) -> Replay:
+    """Reports and what-ifs ask for many of the same. A profiled replay serves as a plain one too."""
+    recent = _replays.setdefault(block, {})  # the least recently used comes first
+    replay = recent.pop(setup, None)
+    if replay is None or (profiled and not replay.profiled):
+        replay = Replay(block, setup, profiled)
+    recent[setup] = replay
+    if len(recent) > MAX_CACHED_REPLAYS:
+        del recent[next(iter(recent))]
+    return replay

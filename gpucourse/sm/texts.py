@@ -1,5 +1,7 @@
 """The sentences of the model's reports."""
 
+from collections.abc import Mapping
+
 from gpucourse.text.findings import Sentences
 from gpucourse.text.language import tr_as
 
@@ -16,7 +18,7 @@ class Bound(Sentences):
     LAUNCH = "launch-bound: it is so short that starting it takes most of the time"
 
 
-class Report(Sentences):
+class ModelText(Sentences):
     TIMELINE = "{name}, modelled on the {device}: {time}"
     TIMELINE_OF_ESTIMATE = "{name}, modelled from an estimate on the {device}: {time}"
     RESIDENTS = "{blocks}, {warps}; {registers} registers a thread"
@@ -48,9 +50,24 @@ UNITS = {
 }
 
 
+def with_unit_names(utilization: Mapping[str, float]) -> dict[str, float]:
+    """The model's names for its pipes become those that a `Timeline` has."""
+    return {UNITS.get(unit, unit): share for unit, share in utilization.items()}
+
+
 def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:,.{0 if seconds * scale >= 100 else 1 if seconds * scale >= 10 else 2}f} {unit}"
+    """With at least three digits."""
+    if seconds >= 1:
+        value, unit = seconds, "s"
+    elif seconds >= 1e-3:
+        value, unit = seconds * 1e3, "ms"
+    else:
+        value, unit = seconds * 1e6, "µs"
+    if value >= 100:
+        return f"{value:,.0f} {unit}"
+    if value >= 10:
+        return f"{value:.1f} {unit}"
+    return f"{value:.2f} {unit}"
 
 
 def unit_name(unit: str) -> str:
@@ -68,6 +85,6 @@ def unit_name(unit: str) -> str:
     }.get(unit, unit)
 
 
-def why(bound: str, utilization: dict[str, float]) -> str:
+def why(bound: str, utilization: Mapping[str, float]) -> str:
     unit = max(utilization, key=utilization.__getitem__)
     return Bound[bound.upper().replace("/", "_")](share=utilization[unit], unit=unit_name(unit))

@@ -1,8 +1,7 @@
 """`timeline`: how long a launch takes, and what its warps wait for."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -10,12 +9,16 @@ from gpucourse import hardware
 from gpucourse.hardware.printing import labelled
 from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
-from gpucourse.sm.predictions import Prediction, fit, predict
-from gpucourse.sm.scheduler import STALLS, Span
-from gpucourse.sm.texts import UNITS, Report, duration, unit_name, why
+from gpucourse.sm.predictions import Prediction, occupancy_of, predict
+from gpucourse.sm.scheduler import STALLS, WarpSpan
+from gpucourse.sm.texts import UNITS, ModelText, duration, unit_name, why, with_unit_names
 from gpucourse.sm.workloads import require_trace, workload_of
 from gpucourse.text.language import tr, tr_as
 from gpucourse.text.spelling import commas, counted, whole_number
+
+LABEL_WIDTH = 18
+MIN_LISTED_SHARE = 0.005  # a smaller stall would print as 0%
+MIN_LOCATED_SHARE = 0.1  # a smaller stall is listed without its line
 
 
 class Wait(NamedTuple):
@@ -56,46 +59,48 @@ class Timeline:
     bandwidth: float
     seconds: float
     stand_ins: tuple[str, ...]
-    spans: tuple[Span, ...]
+    spans: tuple[WarpSpan, ...]
     loads: tuple[tuple[int, int], ...]
     dram_spans: tuple[tuple[float, float], ...]
-    estimated: bool = False
-    registers: int = 32
-    registers_are_estimated: bool = False
-    spills: bool = False
-    bound: str = "latency"
-    utilization: Mapping[str, float] = field(default_factory=lambda: {"DRAM": 0})
-    waits: tuple[Wait, ...] = ()
+    estimated: bool
+    registers: int
+    registers_are_estimated: bool
+    spills: bool
+    bound: str
+    utilization: Mapping[str, float]
+    waits: tuple[Wait, ...]
 
     def __repr__(self) -> str:
         peak = self.gpu.device.bandwidth_gb_s
-        causes = sorted((cause for cause in self.stalls if self.stalls[cause] >= 0.005), key=self.stalls.__getitem__)
-        residents = Report.RESIDENTS_ESTIMATED if self.registers_are_estimated else Report.RESIDENTS
+        listed = [cause for cause, share in self.stalls.items() if share >= MIN_LISTED_SHARE]
+        causes = sorted(listed, key=self.stalls.__getitem__)
+        residents = ModelText.RESIDENTS_ESTIMATED if self.registers_are_estimated else ModelText.RESIDENTS
         blocks, warps = counted(self.blocks_per_sm, "block"), counted(self.warps_per_sm, "warp")
         facts = {
-            tr_as("timeline", "this launch"): why(self.bound, dict(self.utilization)),
+            tr_as("timeline", "this launch"): why(self.bound, self.utilization),
             tr_as("timeline", "on each SM"): residents(blocks=blocks, warps=warps, registers=self.registers),
-            tr_as("timeline", "spills"): Report.SPILLS() if self.spills else "",
+            tr_as("timeline", "spills"): ModelText.SPILLS() if self.spills else "",
             tr_as("timeline", "stand-ins"): tr_as("between clauses", "; ").join(self.stand_ins),
         }
         steady = {
             tr_as("timeline", "cycles per block"): f"{self.cycles_per_block:,.0f}",
-            tr_as("timeline", "issuing"): Report.ISSUING(share=self.issue_utilization),
-            tr_as("timeline", "bandwidth"): Report.BANDWIDTH(
+            tr_as("timeline", "issuing"): ModelText.ISSUING(share=self.issue_utilization),
+            tr_as("timeline", "bandwidth"): ModelText.BANDWIDTH(
                 rate=self.bandwidth / 1e9, share=self.bandwidth / 1e9 / peak, peak=peak
             ),
             tr_as("timeline", "stalls"): commas(map(self._stall, reversed(causes))),
         }
-        title = Report.TIMELINE_OF_ESTIMATE if self.estimated else Report.TIMELINE
+        title = ModelText.TIMELINE_OF_ESTIMATE if self.estimated else ModelText.TIMELINE
         heading = title(name=self.name, device=self.gpu.device.name, time=duration(self.seconds))
         supplied = tr("With every SM kept supplied with blocks:")
-        return "\n".join([heading, *labelled(facts, 18), supplied, *labelled(steady, 18)])
+        return "\n".join([heading, *labelled(facts, LABEL_WIDTH), supplied, *labelled(steady, LABEL_WIDTH)])
 
     def _stall(self, cause: str) -> str:
-        share, wait = self.stalls[cause], next((wait for wait in self.waits if wait.cause == cause), None)
-        if wait is None or wait.line is None or share < 0.1 or cause == "not selected":
-            return Report.STALL(cause=tr(cause), share=share)
-        text = Report.BUSY_PIPE if wait.pipe else Report.STALL_ON_LINE
+        share = self.stalls[cause]
+        wait = next((wait for wait in self.waits if wait.cause == cause), None)
+        if wait is None or wait.line is None or share < MIN_LOCATED_SHARE or cause == "not selected":
+            return ModelText.STALL(cause=tr(cause), share=share)
+        text = ModelText.BUSY_PIPE if wait.pipe else ModelText.STALL_ON_LINE
         return text(cause=tr(cause), share=share, pipe=unit_name(wait.pipe), line=wait.line.number)
 
 
@@ -117,44 +122,45 @@ def timeline(
     True
     """
     require_trace(t, "timeline")
-    card, work = t.gpu if gpu is None else hardware.gpu(gpu), workload_of(t)
+    card = t.gpu if gpu is None else hardware.gpu(gpu)
+    work = workload_of(t)
     model = predict(work, card, registers)
     if blocks_per_sm is not None:
-        what = tr("blocks_per_sm (limited here by {limiter})", limiter=fit(work, card, registers).limiter)
-        model = replace(model, places=whole_number(blocks_per_sm, what, 1, model.places))
-    waits, stalls = waits_of(model), dict.fromkeys(STALLS, 0.0)
+        what = tr("blocks_per_sm (limited here by {limiter})", limiter=occupancy_of(work, card, registers).limiter)
+        model = replace(model, resident_blocks=whole_number(blocks_per_sm, what, 1, model.resident_blocks))
+    waits = waits_of(model)
+    stalls = dict.fromkeys(STALLS, 0.0)
     for wait in waits:
         stalls[wait.cause] += wait.share
     blocks_a_second = card.device.sm_count * model.chip.hertz / model.cycles_per_block
     return Timeline(
         name=t.name,
         gpu=card,
-        blocks_per_sm=model.places,
-        warps_per_sm=model.places * t.launch.warps_per_block,
+        blocks_per_sm=model.resident_blocks,
+        warps_per_sm=model.resident_blocks * t.launch.warps_per_block,
         cycles_per_block=model.cycles_per_block,
         issue_utilization=model.busy["issue"] / model.cycles_per_block,
         stalls=MappingProxyType(stalls),
         bandwidth=(work.bytes_loaded + work.bytes_stored) / work.blocks * blocks_a_second,
         seconds=model.seconds,
         stand_ins=model.chip.stand_ins,
-        spans=tuple(model.watched.spans),
-        loads=tuple(model.watched.loads),
-        dram_spans=tuple(model.watched.memory.dram_spans),
+        spans=tuple(model.profiled_replay.spans),
+        loads=tuple(model.profiled_replay.loads),
+        dram_spans=tuple(model.profiled_replay.memory.dram_spans),
         estimated=t.estimated,
         registers=model.registers,
         registers_are_estimated=registers is None,
-        spills=model.block.spills > 0,
+        spills=model.block.spills,
         bound=model.bound,
-        utilization=MappingProxyType({UNITS.get(unit, unit): share for unit, share in model.utilization.items()}),
+        utilization=MappingProxyType(with_unit_names(model.utilization)),
         waits=waits,
     )
 
 
 def waits_of(model: Prediction) -> tuple[Wait, ...]:
     """The largest comes first."""
-    stalled = Counter({key: cycles for key, cycles in model.watched.warp_cycles.items() if key[0] != "issuing"})
-    total = sum(stalled.values())
-    return tuple(
-        Wait(cause, UNITS.get(pipe, pipe), line, cycles / total)
-        for (cause, pipe, line), cycles in stalled.most_common()
-    )
+    warp_cycles = model.profiled_replay.warp_cycles
+    stalled = [(state, pipe, line, cycles) for (state, pipe, line), cycles in warp_cycles.items() if state != "issuing"]
+    total = sum(cycles for *_, cycles in stalled)
+    waits = [Wait(cause, UNITS.get(pipe, pipe), line, cycles / total) for cause, pipe, line, cycles in stalled]
+    return tuple(sorted(waits, key=lambda wait: -wait.share))

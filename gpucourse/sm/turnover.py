@@ -5,15 +5,16 @@ What was measured is the whole life of a block of the shortest kernel. Turnover 
 
 from functools import lru_cache
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.memory.costs import BANKS, SECTOR_BYTES, WORD_BYTES
-from gpucourse.sm.blocks import Block, Step
-from gpucourse.sm.chip import Chip, constant
-from gpucourse.sm.codegen.instructions import Instruction
-from gpucourse.sm.memory_system import Neighbours
-from gpucourse.sm.requests import Request
-from gpucourse.sm.scheduler import Code, Replay
+from gpucourse.sm.blocks import CompiledBlock, WarpInstruction
+from gpucourse.sm.chip import Chip
+from gpucourse.sm.codegen.instructions import MachineInstruction
+from gpucourse.sm.constants import constant
+from gpucourse.sm.memory_system import OtherSMs
+from gpucourse.sm.requests import MemoryRequest
+from gpucourse.sm.scheduler import Replay, ReplaySetup
+from gpucourse.sm.timing import TimedBlock
 
 ELEMENT_BYTES = 8  # the measured kernel stores one float64 a thread
 NO_LINE = Line("", 0, "")
@@ -21,24 +22,24 @@ NO_LINE = Line("", 0, "")
 
 @lru_cache(maxsize=64)
 def turnover(chip: Chip) -> int:
-    timed = Code(chip, _shortest_kernel(WARP_SIZE))
-    replay = Replay(timed, Neighbours(), 0, 1, 1)
-    return chip.slot_cycles - replay.finish_times[0]
+    timed = TimedBlock(chip, _shortest_kernel(chip.warp_size))
+    replay = Replay(timed, ReplaySetup(OtherSMs(), turnover=0, resident_blocks=1, generations=1))
+    return chip.shortest_block_cycles - replay.finish_times[0]
 
 
-def _shortest_kernel(warp_size: int) -> Block:
+def _shortest_kernel(warp_size: int) -> CompiledBlock:
     """One warp of `i = cuda.grid(1); if i < out.size: out[i] = 0.25`, as `codegen` compiles it."""
-    program: list[Step] = []
+    program: list[WarpInstruction] = []
 
-    def emit(kind: str, *waits_for: int, slots: int = 1, request: Request | None = None) -> int:
+    def emit(kind: str, *waits_for: int, slots: int = 1, request: MemoryRequest | None = None) -> int:
         size = ELEMENT_BYTES if request else 0
-        instruction = Instruction(kind, slots, waits_for, NO_LINE, event=0, size=size)
-        program.append(Step(instruction, 1.0, request))
+        instruction = MachineInstruction(kind, slots, waits_for, NO_LINE, event=0, size=size)
+        program.append(WarpInstruction(instruction, 1.0, request))
         return len(program) - 1
 
     stored = warp_size * ELEMENT_BYTES
     wavefronts = stored // (BANKS * WORD_BYTES)
-    coalesced = Request("global", wavefronts, wavefronts, range(stored // SECTOR_BYTES))
+    coalesced = MemoryRequest("global", wavefronts, wavefronts, range(stored // SECTOR_BYTES))
     address_slots = int(constant("global_address_instructions") + constant("instructions_per_index"))
 
     block_start = emit("int")
@@ -48,4 +49,4 @@ def _shortest_kernel(warp_size: int) -> Block:
     emit("control", in_bounds)
     address = emit("int", i, slots=address_slots)
     emit("store", address, request=coalesced)
-    return Block([program])
+    return CompiledBlock([program])

@@ -1,4 +1,4 @@
-"""Each kind of advice, on a kernel that has the fault and on its cured twin."""
+"""Each kind of advice, on a kernel that has the fault and on its fixed twin."""
 
 import numpy as np
 import pytest
@@ -22,8 +22,8 @@ def estimate(body, configuration, *arguments, gpu="RTX 3090", options=""):
     return trace(kernel, gpu, estimate=True)[configuration](*arguments)
 
 
-def twins(template, faulty, cured, configuration, *arguments, **options):
-    return [estimate(template.replace("?", part), configuration, *arguments, **options) for part in (faulty, cured)]
+def twins(template, faulty, fixed, configuration, *arguments, **options):
+    return [estimate(template.replace("?", part), configuration, *arguments, **options) for part in (faulty, fixed)]
 
 
 TILE = """s = cuda.shared.array((32, ?), float32)
@@ -108,14 +108,14 @@ PAIRS = {
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("name", PAIRS)
-def test_the_promised_gain_is_that_of_the_cured_twin(name):
-    faulty, cured = PAIRS[name]()
+def test_the_promised_gain_is_that_of_the_fixed_twin(name):
+    faulty, fixed = PAIRS[name]()
     kind = name.partition(":")[0]
     promised = {advice.kind: advice.gain for advice in advise(faulty)}
-    gain = timeline(faulty).seconds / timeline(cured).seconds
+    gain = timeline(faulty).seconds / timeline(fixed).seconds
     assert gain > 1.3 and promised.get(kind) == pytest.approx(gain, rel=0.25)
     assert list(promised.values()) == sorted(promised.values(), reverse=True) and min(promised.values()) >= 1.05
-    assert all(advice.gain < promised[kind] for advice in advise(cured) if advice.kind == kind)
+    assert all(advice.gain < promised[kind] for advice in advise(fixed) if advice.kind == kind)
 
 
 def test_every_kind_has_twins():
@@ -134,7 +134,7 @@ def test_tidy_kernels_get_no_advice(card):
         assert advise(trace(kernel, card, estimate=True)[configuration](*arrays)) == []
 
 
-def test_advice_names_the_line_the_cure_and_the_lesson():
+def test_advice_names_the_line_the_fix_and_the_lesson():
     advice = advise(PAIRS["divergence"]()[0])
     assert (advice[0].kind, advice[0].source, advice[0].line, advice[0].lesson) == ("divergence", "if t % 2:", 5, "04")
     assert "sorting" in advice[0].message and "modelled" in repr(advice)

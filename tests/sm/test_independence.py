@@ -10,8 +10,9 @@ from gpucourse import gpu, trace
 from gpucourse.hardware import table
 from gpucourse.kernels.streams import fill
 from gpucourse.sm.chip import chip_for
-from gpucourse.sm.memory_system import Neighbours
-from gpucourse.sm.scheduler import Code, Replay
+from gpucourse.sm.memory_system import OtherSMs
+from gpucourse.sm.scheduler import Replay, ReplaySetup
+from gpucourse.sm.timing import TimedBlock
 from gpucourse.sm.turnover import turnover
 from gpucourse.sm.workloads import workload_of
 
@@ -46,8 +47,8 @@ def test_a_cpp_kernel_is_traced_modelled_and_drawn_without_numba():
 
 
 def test_turnover_is_that_of_the_traced_kernel_on_every_card():
-    traced = workload_of(trace(fill)[1, 32](np.zeros(32))).code.block()
+    traced = workload_of(trace(fill)[1, 32](np.zeros(32))).code.compile()
     for name in table("devices").device:
         chip = chip_for(gpu(name))
-        replay = Replay(Code(chip, traced), Neighbours(), 0, 1, 1)
-        assert turnover(chip) == chip.slot_cycles - replay.finish_times[0], name
+        replay = Replay(TimedBlock(chip, traced), ReplaySetup(OtherSMs(), 0, 1, 1))
+        assert turnover(chip) == chip.shortest_block_cycles - replay.finish_times[0], name

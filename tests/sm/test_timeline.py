@@ -147,7 +147,7 @@ def test_the_iterations_that_an_estimate_skips_do_not_change_the_time(loop):
     assert timeline(estimated).bound == timeline(whole).bound
 
 
-def test_reports_share_replays_and_advice_replays_no_cure_that_a_roof_rules_out(monkeypatch):
+def test_reports_share_replays_and_advice_replays_no_what_if_that_a_roof_rules_out(monkeypatch):
     replays, run = [], Replay._run
     t = trace(kernel_of("a, out", "cuda.atomic.add(out, 0, a[cuda.grid(1)] * 0.5)"), estimate=True)[2**12, 256](
         np.ones(2**20, np.float32), np.zeros(1, np.float32)

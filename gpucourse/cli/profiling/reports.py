@@ -15,7 +15,7 @@ from gpucourse.simt import Hazard, Trace
 from gpucourse.simt.sanitizer.messages import HazardText
 from gpucourse.sm import Timeline, advise, roofline, timeline
 from gpucourse.sm.advice import AdviceList
-from gpucourse.sm.advice_texts import Frame
+from gpucourse.sm.advice_texts import AdviceText
 from gpucourse.text.findings import Finding
 from gpucourse.text.language import language, tr
 from gpucourse.text.widths import columns, wrapped
@@ -97,7 +97,7 @@ class ProfileReport:
         if isinstance(self._model, str):
             return sections | {Words.TIME(): _filled(self._model, width)}
         time, advice = self._model
-        remark = advice.remark.replace(Frame.TOO_SHORT(), Words.ESTIMATE_FLAG())
+        remark = advice.note.replace(AdviceText.TOO_SHORT(), Words.ESTIMATE_FLAG())
         return sections | {Words.TIME(): repr(time), Words.ADVICE(): "\n".join([*map(repr, advice), remark]).strip()}
 
     def text(self) -> str:

@@ -16,8 +16,8 @@ from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.memory.costs import SECTOR_BYTES, WORD_BYTES
 from gpucourse.simt.samples import Event
 from gpucourse.sm.blocks import BlockCode
-from gpucourse.sm.cures import waits_for_loads
-from gpucourse.sm.excerpts import Excerpt
+from gpucourse.sm.diagnosis import waits_for_loads
+from gpucourse.sm.representative import RepresentativeBlock
 from gpucourse.text.findings import sentences
 from gpucourse.text.language import tr
 
@@ -30,7 +30,9 @@ def waits_for_memory(target: int, advice: str, rule: str) -> Budget:
     def measure(t: Trace) -> Measured:
         worst = Measured(0, "")
         for number, sample in t.samples.items():
-            block = BlockCode(Excerpt(sample.events, np.ones(len(sample.events)), t.launch.threads_per_block)).block()
+            weights = np.ones(len(sample.events))
+            whole = RepresentativeBlock(sample.events, weights, t.launch.threads_per_block, t.warp_size)
+            block = BlockCode(whole).compile()
             for warp, program in enumerate(block.programs):
                 waits = waits_for_loads(program)
                 if len(waits) > worst.value:

@@ -9,37 +9,37 @@ from gpucourse.simt.ir.operations import Operation
 MEMORY = ("load", "store", "atomic")
 
 
-class Instruction(NamedTuple):
+class MachineInstruction(NamedTuple):
     kind: str  # an arithmetic pipe, or load, store, atomic, shuffle, barrier, or control for a branch
     slots: int  # machine instructions in this one, issued back to back
     waits_for: tuple[int, ...]
     line: Line
-    event: int  # its position in the block's excerpt, where it finds its weight and an access its addresses
+    event: int  # its position in the representative block, where it finds its weight and an access its addresses
     size: int = 0  # of an access, its bytes a lane; 0 for a spill
 
 
 @dataclass(eq=False)
-class Result:
+class RuntimeValue:
     """A value that is not a compile-time constant. A parameter has no producer."""
 
     producers: tuple["Pending", ...] = ()
-    loads_behind: int = 0  # in a row; 0 if it does not come from memory
+    load_depth: int = 0  # the loads in a row that it depends on; 0 if it does not come from memory
     is_counter: bool = False  # it changes only with a loop's counter
 
 
-class Sum(NamedTuple):
+class LinearSum(NamedTuple):
     """An integer that is not worked out until it is needed. In an index, its constant part costs nothing."""
 
-    terms: frozenset[tuple[Result, int]]
+    terms: frozenset[tuple[RuntimeValue, int]]
     constant: int
 
 
-Input = Result | Sum | int | str  # a string is any other constant
+Input = RuntimeValue | LinearSum | int | str  # a string is any other constant
 
 
 @dataclass(eq=False)
 class Pending:
-    """An instruction that has no place yet."""
+    """An instruction whose position in the program is not yet fixed."""
 
     kind: str
     slots: int
@@ -58,11 +58,11 @@ class Pending:
 
 
 @dataclass(frozen=True)
-class Liberties:
+class SourceRewrites:
     """What a compiler cannot do and a programmer can. `advise` asks what each would gain."""
 
     index_by_constants: bool = False  # so that every local array lives in registers
     load_ahead: bool = False  # whatever stores, tests and other loads lie in between
 
 
-AS_WRITTEN = Liberties()
+AS_WRITTEN = SourceRewrites()

@@ -4,14 +4,32 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from gpucourse.simt.ir.types import Ints
+from gpucourse.simt.memory.costs import WORD_BYTES
 from gpucourse.simt.samples import Event
-from gpucourse.sm.chip import constant
 from gpucourse.sm.codegen.instructions import MEMORY, Pending
+from gpucourse.sm.constants import constant
 
-WIDEST_LOAD = 16
+WIDEST_LOAD = 16  # bytes
+JUST_AFTER = 1e-3  # of a position: it orders an instruction after another, and passes no third
+
+
+class LoadBatch(NamedTuple):
+    """Instructions that may be reordered among themselves."""
+
+    group: int
+    number: int  # within the group, whose loads cannot all be in flight together
+
+
+class Priority(NamedTuple):
+    """Within a batch, the least goes first."""
+
+    load_depth: float  # the global loads in a row that it waits for; infinite if no global load needs it
+    position: float
 
 
 def drop_unused(instructions: list[Pending], needed: set[Pending]) -> list[Pending]:
@@ -24,50 +42,78 @@ def drop_unused(instructions: list[Pending], needed: set[Pending]) -> list[Pendi
 
 def join_shared_loads(instructions: list[Pending], events: Sequence[Event]) -> list[Pending]:
     """A compiler knows where a shared array lies, so it reads 16 aligned bytes of it with one instruction."""
-    neighbours: defaultdict[object, dict[int, Pending]] = defaultdict(dict)
-    for load in instructions:
-        if load.kind == "load" and load.operation.space == "shared" and load.base and 4 <= load.size < WIDEST_LOAD:
-            addresses = events[load.event].addresses
-            assert addresses is not None
-            row, place = divmod(int(addresses[0]), WIDEST_LOAD)
-            neighbours[load.group, load.base, tuple(load.after), row][place] = load
-    joined: dict[Pending, Pending] = {}
-    for loads in neighbours.values():
-        if 0 in loads and len(loads) * loads[0].size == WIDEST_LOAD:
-            addresses = events[loads[0].event].addresses
-            assert addresses is not None
-            if not np.any(addresses % WIDEST_LOAD):
-                joined |= dict.fromkeys(loads.values(), replace(loads[0], size=WIDEST_LOAD))
+    joined = _wide_loads(instructions, events)
     renewed: dict[Pending, Pending] = {}
+
+    def renew(others: Sequence[Pending]) -> list[Pending]:
+        return [renewed[joined.get(other, other)] for other in others]
+
     for pending in instructions:
         own = joined.get(pending, pending)
         if own not in renewed:
-            producers, after = ([renewed[joined.get(p, p)] for p in some] for some in (own.producers, own.after))
-            renewed[own] = replace(own, producers=tuple(producers), after=after)
+            renewed[own] = replace(own, producers=tuple(renew(own.producers)), after=renew(own.after))
     return list(renewed.values())
 
 
-def loads_first(instructions: list[Pending], most_in_flight: int) -> list[Pending]:
+def _wide_loads(instructions: list[Pending], events: Sequence[Event]) -> dict[Pending, Pending]:
+    """For each load that can be joined with its neighbours, the one that replaces them all."""
+
+    def addresses_of(load: Pending) -> Ints:
+        addresses = events[load.event].addresses
+        assert addresses is not None
+        return addresses
+
+    neighbours: defaultdict[object, dict[int, Pending]] = defaultdict(dict)
+    for load in instructions:
+        is_shared_load = load.kind == "load" and load.operation.space == "shared"
+        if is_shared_load and load.base and WORD_BYTES <= load.size < WIDEST_LOAD:
+            row, offset = divmod(int(addresses_of(load)[0]), WIDEST_LOAD)
+            neighbours[load.group, load.base, tuple(load.after), row][offset] = load
+    wide: dict[Pending, Pending] = {}
+    for by_offset in neighbours.values():
+        first = by_offset.get(0)
+        if first is None or len(by_offset) * first.size != WIDEST_LOAD:
+            continue
+        if np.all(addresses_of(first) % WIDEST_LOAD == 0):
+            wide |= dict.fromkeys(by_offset.values(), replace(first, size=WIDEST_LOAD))
+    return wide
+
+
+def loads_first(instructions: list[Pending], max_in_flight: int) -> list[Pending]:
     """In each batch, the global loads and what they need go first. A shared load goes a little before its use."""
-    batches: dict[Pending, tuple[int, int]] = {}
-    group = loads = 0
-    for pending in instructions:
-        loads, group = loads * (pending.group == group) + pending.is_global_load, pending.group
-        batches[pending] = group, max(0, loads - 1) // most_in_flight
+    batches = _batches(instructions, max_in_flight)
+
+    def predecessors(pending: Pending) -> list[Pending]:
+        return [other for other in (*pending.producers, *pending.after) if batches[other] == batches[pending]]
+
     early: set[Pending] = set()
     for pending in reversed(instructions):
         if pending.is_global_load or pending in early:
             early.add(pending)
-            early.update(
-                [other for other in (*pending.producers, *pending.after) if batches[other] == batches[pending]]
-            )
-    places: dict[Pending, tuple[float, float]] = {}  # how many loads it waits for in a row, and its position
-    for position, pending in enumerate(instructions):
-        lead = constant("shared_load_lead") if pending.kind == "load" and pending not in early else 0
-        depth, place = 0 if pending in early else math.inf, position - lead
-        for other in (*pending.producers, *pending.after):
-            if batches[other] == batches[pending]:
-                depth = max(depth, places[other][0] + (other.is_global_load and other in pending.producers))
-                place = max(place, places[other][1] + 1e-3)
-        places[pending] = depth, place
-    return sorted(instructions, key=lambda pending: (batches[pending], places[pending]))
+            early.update(predecessors(pending))
+    priorities: dict[Pending, Priority] = {}
+    for index, pending in enumerate(instructions):
+        depth = 0 if pending in early else math.inf
+        position: float = index
+        if pending.kind == "load" and pending not in early:
+            position -= constant("shared_load_lead")
+        for other in predecessors(pending):
+            other_depth, other_position = priorities[other]
+            if other.is_global_load and other in pending.producers:
+                other_depth += 1
+            depth = max(depth, other_depth)
+            position = max(position, other_position + JUST_AFTER)
+        priorities[pending] = Priority(depth, position)
+    return sorted(instructions, key=lambda pending: (batches[pending], priorities[pending]))
+
+
+def _batches(instructions: list[Pending], max_in_flight: int) -> dict[Pending, LoadBatch]:
+    batches = {}
+    group = loads = 0
+    for pending in instructions:
+        if pending.group != group:
+            group, loads = pending.group, 0
+        if pending.is_global_load:
+            loads += 1
+        batches[pending] = LoadBatch(group, max(0, loads - 1) // max_in_flight)
+    return batches

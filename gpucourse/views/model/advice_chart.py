@@ -12,7 +12,7 @@ TEXT_LEFT = MARGIN + BAR + 22
 
 def scene(advice: AdviceList) -> Scene:
     shapes: list[Shape] = [heading(advice.title)]
-    summary, y = paragraph(MARGIN, 32, joined([advice.summary, advice.remark]), WIDTH - 2 * MARGIN)
+    summary, y = paragraph(MARGIN, 32, joined([advice.summary, advice.note]), WIDTH - 2 * MARGIN)
     shapes += summary
     for item in advice:
         y += 8

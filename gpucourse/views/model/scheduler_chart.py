@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from gpucourse.sm import Timeline
-from gpucourse.sm.scheduler import Span
+from gpucourse.sm.scheduler import WarpSpan
 from gpucourse.text.language import joined, later, tr, tr_count
 from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.scene import (
@@ -192,7 +192,7 @@ def _merged(intervals: Iterable[tuple[float, float]], start: int, stop: int, gap
     return merged
 
 
-def _sentence(spans: Sequence[Span], cycle: int) -> str:
+def _sentence(spans: Sequence[WarpSpan], cycle: int) -> str:
     now = [span for span in spans if span.start <= cycle < span.stop]
     issuing = next((span for span in now if span.state == "issuing"), None)
     opening = (
