@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sm_model_error import USES, report_by_use
 
 from gpucourse import cpp, timeline, trace
 from gpucourse.hardware import table
@@ -46,7 +48,9 @@ def modelled(file: Path, launch: tuple[str, object, int, int], device: str, size
 
 
 def main(first: str, second: str, *rungs: str) -> None:
-    for row in table("measured_ladders").itertuples():
+    measured = table("measured_ladders")
+    errors = {}
+    for row in measured.itertuples():
         if rungs and str(row.rung) not in rungs:
             continue
         if row.device == "RTX A6000":
@@ -54,11 +58,12 @@ def main(first: str, second: str, *rungs: str) -> None:
         else:
             file, launch = Path(second, f"src/kernel/kernel_{row.rung}.cuh"), RTX_3090[row.rung]
         rate, registers = modelled(file, launch, row.device, row.size)
-        error = row.gflops / rate - 1  # of the time
+        errors[row.Index] = row.gflops / rate - 1  # of the time
         print(
             f"{row.device} {row.rung:2} {row.name:28} {row.gflops:7,.0f} measured "
-            f"{rate:7,.0f} modelled {error:+5.0%}, {registers} registers"
+            f"{rate:7,.0f} modelled GFLOPS   time {row.gflops / rate:.2f}x   {registers:3} registers   {USES[row.use]}"
         )
+    report_by_use("matrix products in C++", pd.Series(errors), measured.use[list(errors)])
 
 
 if __name__ == "__main__":

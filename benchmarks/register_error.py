@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sm_model_error import USES, report_by_use
 
 from gpucourse import occupancy, timeline, trace
 from gpucourse.exercises.kernel_judge import KernelJudge
@@ -37,14 +38,10 @@ def traces() -> Iterator[tuple[str, str, Trace]]:
 def main() -> None:
     rows = [(use, timeline(t).registers, compile_report(t).registers) for use, _, t in traces()]
     found = pd.DataFrame(rows, columns=["use", "estimated", "compiled"])
-    found["error"] = (found.estimated / found.compiled - 1).abs()
+    report_by_use("registers", found.estimated / found.compiled - 1, found.use)
     blocks = found[["estimated", "compiled"]].map(lambda registers: occupancy("8.0", 256, registers).blocks)
-    for use, part in found.groupby("use"):
-        same = (blocks.estimated == blocks.compiled)[part.index].sum()
-        print(
-            f"{use:9}{len(part):3} kernels   median {part.error.median():4.0%}   worst {part.error.max():4.0%}", end=""
-        )
-        print(f"   same occupancy at 256 threads: {same}")
+    for use, is_same in (blocks.estimated == blocks.compiled).groupby(found.use):
+        print(f"same occupancy at 256 threads, {USES[use]}: {is_same.sum()} of {len(is_same)}")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,38 @@
 """How far the SM model is from published measurements of real GPUs. Nothing here is timed.
 
+An error is a factor: the larger of the modelled and the measured figure, over the smaller. "Held out" means that nothing
+in the model was fitted to those measurements.
+
 Run: python benchmarks/sm_model_error.py
 """
 
 import numpy as np
 import pandas as pd
 
-from gpucourse import cuda, timeline, trace
+from gpucourse import cuda, gpu, timeline, trace
 from gpucourse.hardware import table
 from gpucourse.kernels import sgemm, streams
 
 BLOCKS = 32
 TRIPS, UNROLLED = 12, 16
+USES = {"held out": "held out", "tuning": "fitted"}  # the tables' words, and ours
+STREAMS = {"read": ["read"], "scale and triad": ["scale", "triad"], "stencils": ["stencil3", "stencil5"]}
+
+
+def factors(errors: pd.Series) -> pd.Series:
+    """An error of +100% and one of -50% are both a factor of 2."""
+    return np.maximum(1 + errors, 1 / (1 + errors))
+
+
+def report(name: str, errors: pd.Series) -> None:
+    found = factors(errors)
+    print(f"{name:44}{len(found):4} points   median {found.median():.2f}x   worst {found.max():.2f}x")
+
+
+def report_by_use(name: str, errors: pd.Series, uses: pd.Series) -> None:
+    for use, label in USES.items():
+        if (uses == use).any():
+            report(f"{name}, {label}", errors[uses == use])
 
 
 def bandwidth_errors(measured: pd.DataFrame) -> pd.Series:
@@ -23,7 +44,7 @@ def bandwidth_errors(measured: pd.DataFrame) -> pd.Series:
         t = trace(kernel)[BLOCKS, run.block_size](*arrays)
         return timeline(t, run.device, blocks_per_sm=run.blocks_per_sm).bandwidth / 1e9
 
-    return ([modelled(run) for run in measured.itertuples()] / measured.bandwidth_gb_s - 1).abs()
+    return [modelled(run) for run in measured.itertuples()] / measured.bandwidth_gb_s - 1
 
 
 def chains_kernel(chains: int) -> object:
@@ -46,7 +67,7 @@ def chain_errors(measured: pd.DataFrame) -> pd.Series:
     """One block runs independent chains of FP64 multiply-adds. Two lengths are subtracted, to leave only the loop."""
 
     def modelled(run: tuple) -> float:
-        launch = trace(chains_kernel(run.independent_chains))[1, 32 * run.warps]
+        launch = trace(chains_kernel(run.independent_chains))[1, run.warps * gpu(run.device).warp_size]
         short, long = (
             timeline(launch(np.ones(16), 0.5, trips), run.device, blocks_per_sm=1) for trips in (4, 4 + TRIPS)
         )
@@ -54,7 +75,7 @@ def chain_errors(measured: pd.DataFrame) -> pd.Series:
             TRIPS * UNROLLED * run.independent_chains * run.warps
         )
 
-    return ([modelled(run) for run in measured.itertuples()] / measured.cycles_per_warp_instruction - 1).abs()
+    return [modelled(run) for run in measured.itertuples()] / measured.cycles_per_warp_instruction - 1
 
 
 def ladder(measured: pd.DataFrame) -> pd.DataFrame:
@@ -72,14 +93,16 @@ def ladder(measured: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     measured = table("measured_bandwidth")
     errors = bandwidth_errors(measured)
-    groups = {"bandwidth, all": errors, **{f"  {kernel}": part for kernel, part in errors.groupby(measured.kernel)}}
-    groups["  cards not tuned on"] = errors[~measured.device.str.contains("V100|A100")]
-    groups["warps against chains"] = chain_errors(table("measured_chains"))
-    for name, part in groups.items():
-        print(f"{name:22}{len(part):4} points   median {part.median():5.1%}   worst {part.max():5.1%}")
-    for rung in ladder(table("measured_ladders").dropna()).itertuples():
+    report_by_use("bandwidth", errors, measured.use)
+    for name, kernels in STREAMS.items():
+        report(f"  of the held out: {name}", errors[(measured.use == "held out") & measured.kernel.isin(kernels)])
+    report("warps against chains, seen while building", chain_errors(table("measured_chains")))
+    rungs = ladder(table("measured_ladders").dropna())
+    report_by_use("matrix products in numba", rungs.error, rungs.use)
+    for rung in rungs.itertuples():
         print(
-            f"{rung.device:10}{rung.name:24}{rung.gflops:8,.0f} measured {rung.modelled:8,.0f} modelled {rung.error:+5.0%}"
+            f"  {rung.device:10}{rung.name:24}{rung.gflops:8,.0f} measured {rung.modelled:8,.0f} modelled GFLOPS"
+            f"   time {1 + rung.error:.2f}x   {USES[rung.use]}"
         )
 
 

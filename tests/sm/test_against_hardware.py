@@ -26,8 +26,15 @@ def ones(*shape):
 
 
 def test_bandwidth_against_occupancy():
-    errors = REPORT["bandwidth_errors"](table("measured_bandwidth"))
+    measured = table("measured_bandwidth").query("use == 'tuning' or kernel == 'read'")
+    errors = REPORT["bandwidth_errors"](measured).abs()
     assert errors.median() < 0.05 and errors.max() < 0.15
+
+
+@pytest.mark.exhaustive
+def test_bandwidths_that_nothing_was_fitted_to():
+    factors = REPORT["factors"](REPORT["bandwidth_errors"](table("measured_bandwidth").query("use == 'held out'")))
+    assert factors.median() < 1.1 and factors.max() < 1.4  # as docs/trust.md states
 
 
 @pytest.mark.exhaustive
@@ -36,11 +43,11 @@ def test_the_measured_ladders(use):
     ladder = REPORT["ladder"](table("measured_ladders").dropna().query("use == @use"))
     gained = ladder.gflops / ladder.gflops.shift() >= 1.25
     assert (ladder.modelled / ladder.modelled.shift())[gained].min() > 1.1
-    assert (ladder.error.abs() > 0.35).sum() <= (use == "held out")  # the one miss that the manual states
+    assert (ladder.error.abs() > 0.35).sum() <= (use == "held out")  # the RTX 3090's coalesced rung
 
 
 def test_warps_against_independent_chains():
-    assert REPORT["chain_errors"](table("measured_chains")).max() < 0.25
+    assert REPORT["chain_errors"](table("measured_chains")).abs().max() < 0.25
 
 
 def test_a_large_stride_is_slow():

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from support import kernel_of, run_cell
 
-from gpucourse import advise, gpu, roofline, timeline, trace
+from gpucourse import advise, gpu, occupancy, roofline, timeline, trace
 from gpucourse.hardware import table
 from gpucourse.kernels import elementwise, matmul, streams
 from gpucourse.sm.scheduler import Replay
+from gpucourse.sm.workloads import workload_of
 
 ONE_AT_A_TIME = "i = cuda.grid(1)\nfor row in range(x.shape[0]):\n    out[row, i] = x[row, i]"
 INDEPENDENT = "i = cuda.grid(1)\ns = 0\nfor row in range(x.shape[0]):\n    s += x[row, i]\nout[0, i] = s"
@@ -237,3 +238,15 @@ def test_a_changed_card():
     ]:
         with pytest.raises(ValueError, match=message):
             card.changed(**wrong)
+
+
+def test_the_width_of_a_warp_comes_from_the_card():
+    wide = gpu("A100").changed(warp_size=64)
+    assert occupancy(wide, threads=128, registers=0).limits["warps"] == 32
+    kernel = kernel_of("a", "a[cuda.grid(1)] *= 2")
+    t = trace(kernel, wide)[2, 96](np.ones(192, np.float32))
+    block = workload_of(t).code.compile()
+    assert [len(request.sectors) for _, _, request in block.accesses()] == [8, 8, 4, 4]
+    assert timeline(t).warps_per_sm == 2 * timeline(t).blocks_per_sm
+    with pytest.raises(ValueError, match="warps of 64 lanes"):
+        timeline(t, "A100")
