@@ -7,7 +7,6 @@ from types import ModuleType
 
 from gpucourse import hardware
 from gpucourse.frontends.numba.adapter import host, mode, simulator
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.runtime.backend import ImportedTooEarly, which_backend
 from gpucourse.runtime.plain_launches import plain_launch, run_on_the_engine
 from gpucourse.runtime.simulator_launches import run_on_the_simulator
@@ -49,9 +48,9 @@ def _device_attributes() -> dict[str, object]:
     return {
         "name": b"SIMULATOR",
         "compute_capability": card.capability,
-        "WARP_SIZE": WARP_SIZE,
+        "WARP_SIZE": card.warp_size,
         "MULTIPROCESSOR_COUNT": card.device.sm_count,
         "MAX_THREADS_PER_BLOCK": card.limits.max_threads_per_block,
-        "MAX_THREADS_PER_MULTI_PROCESSOR": card.limits.max_warps_per_sm * WARP_SIZE,
+        "MAX_THREADS_PER_MULTI_PROCESSOR": card.limits.max_warps_per_sm * card.warp_size,
         "MAX_SHARED_MEMORY_PER_BLOCK": card.limits.max_shared_per_block_default_bytes,
     }

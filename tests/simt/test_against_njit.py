@@ -114,7 +114,7 @@ def inputs():
 
 
 def program_type(function, kinds):
-    builder = Builder(compile_function)
+    builder = Builder(compile_function, warp_size=32)
     source = builder.source_of(function)
     return builder.function(Variant(source, tuple(zip(source.parameters, kinds, strict=True)))).result_type
 

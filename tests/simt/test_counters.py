@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import kernel_of
 
 from gpucourse import cuda, trace
+from gpucourse.hardware import gpu
 from gpucourse.simt import batching
 
 GATHER = """
@@ -20,6 +21,7 @@ GATHER = """
     if live[i]:
         x = table[index[i]]
         y = tile[index[i]]
+        cuda.atomic.add(counts, index[i], 1)
 """
 
 
@@ -32,15 +34,16 @@ def wavefronts(lanes, size):
     return sum(max(Counter(word % 32 for word in words).values()) for words in parts.values()), len(parts)
 
 
+@pytest.mark.parametrize("warp_size", [32, 64])
 @settings(max_examples=60)
 @given(
     st.sampled_from([np.int8, np.int16, np.float32, np.float64, np.complex128]),
-    st.integers(1, 100),
+    st.integers(1, 100) | st.sampled_from([64, 128, 150]),
     st.sampled_from([None, 0, 1, 2, 3, 8, 16, 32, 33]),
     st.sampled_from([1, 200, 32_768]),
     st.integers(0, 999),
 )
-def test_memory_counters_match_brute_force(dtype, threads, stride, batch_lanes, seed):
+def test_memory_counters_match_brute_force(warp_size, dtype, threads, stride, batch_lanes, seed):
     rng, blocks, size = np.random.default_rng(seed), 5, np.dtype(dtype).itemsize
     total, offset = blocks * threads, seed % 5
     index = rng.integers(0, 700, total) if stride is None else np.arange(total) * stride % 700
@@ -48,17 +51,20 @@ def test_memory_counters_match_brute_force(dtype, threads, stride, batch_lanes, 
     table = cuda.to_device(np.zeros(700 + offset, dtype))[offset:]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batching, "BATCH_LANES", batch_lanes)
-        lines = trace(kernel_of("table, index, live", GATHER))[blocks, threads](table, index, live).lines
+        card = gpu("A100").changed(warp_size=warp_size)
+        tracer = trace(kernel_of("table, index, live, counts", GATHER), card)
+        lines = tracer[blocks, threads](table, index, live, np.zeros(700, np.int32)).lines
 
     expected = Counter()
     for block in range(blocks):
-        for first in range(0, threads, 32):
-            members = [block * threads + t for t in range(first, min(first + 32, threads))]
+        for first in range(0, threads, warp_size):
+            members = [block * threads + t for t in range(first, min(first + warp_size, threads))]
             lanes = {lane: int(index[i]) * size for lane, i in enumerate(members) if live[i]}
             expected["divergent"] += 0 < len(lanes) < len(members)
             if lanes:
                 needed, least = wavefronts(lanes, size)
                 expected.update(requests=1, wavefronts=needed, conflicts=needed - least)
+                expected["collisions"] += len(lanes) - len(set(lanes.values()))
                 expected["sectors"] += len({(address + offset * size) // 32 for address in lanes.values()})
     assert lines.divergent_branches[8] == expected["divergent"]
     assert lines.global_load_requests[9] == 2 * expected["requests"]
@@ -66,18 +72,24 @@ def test_memory_counters_match_brute_force(dtype, threads, stride, batch_lanes, 
     assert lines.shared_load_requests[10] == expected["requests"]
     assert lines.shared_load_wavefronts[10] == expected["wavefronts"]
     assert lines.bank_conflicts[10] == expected["conflicts"]
+    assert lines.atomic_requests[11] == expected["requests"]
+    assert lines.atomic_collisions[11] == expected["collisions"]
     assert lines.barriers[7] == blocks
 
 
-def test_steps_and_branches_of_an_uneven_loop():
-    trips = np.random.default_rng(0).integers(0, 9, 80)
-    t = trace(kernel_of("trips", "for _ in range(trips[cuda.grid(1)]):\n    pass"))[2, 40](trips)
-    warps = [trips[:32], trips[32:40], trips[40:72], trips[72:]]
+@pytest.mark.parametrize("warp_size", [32, 64])
+def test_steps_and_branches_of_an_uneven_loop(warp_size):
+    card, threads = gpu("A100").changed(warp_size=warp_size), warp_size + 8
+    iterations = np.random.default_rng(0).integers(0, 9, 2 * threads)
+    t = trace(kernel_of("iterations", "for _ in range(iterations[cuda.grid(1)]):\n    pass"), card)[2, threads](
+        iterations
+    )
+    warps = np.split(iterations, [warp_size, threads, threads + warp_size])
     assert t.counters.branches == sum(warp.max() + 1 for warp in warps)
     assert t.counters.divergent_branches == sum(len(set(warp)) - 1 for warp in warps)
     assert t.counters.warp_steps == sum(2 * warp.max() + 1 for warp in warps)
-    assert t.counters.lane_steps == (2 * trips + 1).sum()
-    assert t.counters.warp_efficiency == t.counters.lane_steps / (32 * t.counters.warp_steps)
+    assert t.counters.lane_steps == (2 * iterations + 1).sum()
+    assert t.counters.warp_efficiency == t.counters.lane_steps / (warp_size * t.counters.warp_steps)
 
 
 def test_only_a_statements_test_is_a_branch():

@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 from support import kernel_of, quiet_trace
 
 from gpucourse import trace
+from gpucourse.hardware import gpu
 from gpucourse.simt import batching
 from gpucourse.simt.sanitizer import access_log
 
-BLOCKS, THREADS, CELLS = 3, 40, 130
+BLOCKS, CELLS = 3, 230
+THREADS_OF = {32: 40, 64: 72}  # by the size of a warp: a whole one, and part of another
 FIRST_LINE = 7
-PROLOGUE = "tile = cuda.shared.array(130, int32)\ni = cuda.grid(1)\nlane = cuda.laneid\nblock = cuda.blockIdx.x\n"
+PROLOGUE = "tile = cuda.shared.array(230, int32)\ni = cuda.grid(1)\nlane = cuda.laneid\nblock = cuda.blockIdx.x\n"
 STATEMENTS = {
     "load": "if live[{k}, i]: x = {array}[index[{k}, i]]",
     "store": "if live[{k}, i]: {array}[index[{k}, i]] = value[{k}, i]",
@@ -26,43 +28,49 @@ STATEMENTS = {
 }
 
 
-def random_program(rng):
+def random_program(rng, warp_size):
     """Straight-line statements, each with a table of who runs it, on which element, with which value."""
-    everyone = np.arange(BLOCKS * THREADS)
-    block, thread = divmod(everyone, THREADS)
+    threads = THREADS_OF[warp_size]
+    everyone = np.arange(BLOCKS * threads)
+    block, thread = divmod(everyone, threads)
     syncs = [["syncthreads"], ["syncthreads", "syncwarp", "syncwarp"], ["syncthreads", "grid"]][rng.integers(3)]
     program = []
     for k in range(rng.integers(2, 9)):
         kind = rng.choice(["load", "store", "store", "atomic", *syncs])
         live = rng.random(len(everyone)) < rng.choice([0.03, 0.3, 1])
-        index = [everyone, everyone ^ 1, everyone ^ 8, (everyone + 37) % 120, rng.integers(0, CELLS, 120)][
-            rng.integers(5)
-        ]
+        scattered = rng.integers(0, len(everyone) + 10, len(everyone))
+        index = rng.choice([everyone, everyone ^ 1, everyone ^ 8, np.roll(everyone, -37), scattered])
         value = np.full(len(everyone), 7) if rng.random() < 0.3 else everyone + 1000 * k
         if kind == "syncthreads":
             live = (rng.random(BLOCKS) < 0.8)[block]
         if kind == "syncwarp":
-            groups = rng.integers(0, rng.choice([1, 2, 4]), 32)
-            value = np.array([sum(1 << lane for lane in np.flatnonzero(groups == groups[t % 32])) for t in thread])
-            live = (rng.random(4) < 0.8)[groups[thread % 32]]
+            groups = rng.integers(0, rng.choice([1, 2, 4]), warp_size)
+            masks = [sum(1 << int(lane) for lane in np.flatnonzero(groups == group)) for group in groups]
+            value = np.array(masks, np.uint64).view(np.int64)[thread % warp_size]
+            live = (rng.random(4) < 0.8)[groups[thread % warp_size]]
         program.append((kind, rng.choice(["a", "tile"]), live, index, value))
     return program
 
 
-def brute_force(program):
+def brute_force(program, warp_size):
     """For each line, the elements on which it races. `knows[t]` is the set of accesses that are ordered before t."""
-    everyone = range(BLOCKS * THREADS)
+    threads = THREADS_OF[warp_size]
+    everyone = range(BLOCKS * threads)
     knows, accesses = [frozenset() for _ in everyone], {}
     for k, (kind, array, live, index, value) in enumerate(program):
         if kind in ("load", "store", "atomic"):
             for t in np.flatnonzero(live):
-                element = (array, index[t], t // THREADS if array == "tile" else 0)
+                element = (array, index[t], t // threads if array == "tile" else 0)
                 accesses.setdefault(element, []).append((k, t, kind, value[t], knows[t]))
                 knows[t] |= {(k, t)}
             continue
         groups = {}
         for t in everyone if kind == "grid" else np.flatnonzero(live):
-            key = {"grid": 0, "syncthreads": t // THREADS, "syncwarp": (t // THREADS, t % THREADS // 32, value[t])}
+            key = {
+                "grid": 0,
+                "syncthreads": t // threads,
+                "syncwarp": (t // threads, t % threads // warp_size, value[t]),
+            }
             groups.setdefault(key[kind], []).append(t)
         for members in groups.values():
             pooled = frozenset().union(*(knows[t] for t in members))
@@ -78,20 +86,22 @@ def brute_force(program):
     return {line: len(elements) for line, elements in raced.items()}
 
 
+@pytest.mark.parametrize("warp_size", [32, 64])
 @settings(max_examples=250)
 @given(st.integers(0, 10**6))
-def test_races_match_brute_force_at_any_batch_size(seed):
-    program = random_program(np.random.default_rng(seed))
+def test_races_match_brute_force_at_any_batch_size(warp_size, seed):
+    card, threads = gpu("A100").changed(warp_size=warp_size), THREADS_OF[warp_size]
+    program = random_program(np.random.default_rng(seed), warp_size)
     body = "\n".join(STATEMENTS[kind].format(k=k, array=array) for k, (kind, array, *_) in enumerate(program))
     kernel = kernel_of("a, live, index, value", PROLOGUE + body)
     tables = [np.array([statement[column] for statement in program]) for column in (2, 3, 4)]
     found = []
-    for batch_lanes in (1, 2 * THREADS, 32_768):
+    for batch_lanes in (1, 2 * threads, 32_768):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(batching, "BATCH_LANES", batch_lanes)
-            t = quiet_trace(kernel, (BLOCKS, THREADS), np.zeros(CELLS, np.int32), *tables)
+            t = quiet_trace(kernel, (BLOCKS, threads), np.zeros(CELLS, np.int32), *tables, gpu=card)
         found.append((t.hazards, t.counters))
-    assert {h.line: h.count for h in found[0][0] if h.kind == "race"} == brute_force(program), body
+    assert {h.line: h.count for h in found[0][0] if h.kind == "race"} == brute_force(program, warp_size), body
     assert found[0] == found[1] == found[2]
 
 

@@ -9,10 +9,9 @@ from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.items import Item
 from gpucourse.frontends.cpp.lvalues import as_number, as_pointer
 from gpucourse.frontends.cpp.translator import Translator
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic
 from gpucourse.simt.ir.opcodes import Opcode
-from gpucourse.simt.ir.types import BOOL, INT32, NONE, UINT32, Scalar
+from gpucourse.simt.ir.types import BOOL, INT32, NONE, SIGNED_MASKS, UINT32, UNSIGNED_MASKS, Scalar
 
 
 def _intrinsic(translator: Translator, opcode: Opcode, scalar: Scalar | None, *operands: Expression) -> Expression:
@@ -30,16 +29,34 @@ def _plain(opcode: Opcode, scalar: Scalar | None = None, *parameters: Scalar) ->
     return call
 
 
+def _mask(translator: Translator, mask: Item) -> Expression:
+    return as_number(translator, mask, SIGNED_MASKS[translator.gpu.warp_size])
+
+
+def _syncwarp(translator: Translator, result: CType, mask: Item) -> Item:
+    _intrinsic(translator, Opcode.SYNCWARP, None, _mask(translator, mask))
+    return None
+
+
+def _active_mask(translator: Translator, result: CType) -> Item:
+    return _intrinsic(translator, Opcode.ACTIVE_MASK, UNSIGNED_MASKS[translator.gpu.warp_size])
+
+
+def _vote(opcode: Opcode, translator: Translator, result: CType, mask: Item, predicate: Item) -> Item:
+    outcome = _intrinsic(translator, opcode, BOOL, _mask(translator, mask), as_number(translator, predicate, BOOL))
+    return convert(outcome, INT32, translator.line)
+
+
 def _shuffle(
     opcode: Opcode, translator: Translator, result: CType, mask: Item, item: Item, by: Item, width: Item
 ) -> Item:
-    lanes, operand, segment = (
-        translator.materialize(as_number(translator, value, INT32)) for value in (mask, by, width)
-    )
-    if segment.constant != WARP_SIZE:
+    warp_size = translator.gpu.warp_size
+    lanes = translator.materialize(_mask(translator, mask))
+    operand, segment = (translator.materialize(as_number(translator, value, INT32)) for value in (by, width))
+    if segment.constant != warp_size:
         lane = _intrinsic(translator, Opcode.LANE_ID, INT32)
         operand = translator.materialize(
-            Compute(Opcode.SEGMENT_SOURCE_LANE, [lane, operand, segment], INT32, translator.line, opcode)
+            Compute(Opcode.SEGMENT_SOURCE_LANE, [lane, operand, segment], INT32, translator.line, opcode, warp_size)
         )
         opcode = Opcode.SHUFFLE_INDEX
 
@@ -60,21 +77,21 @@ def _shuffle(
 
 
 def _ballot(translator: Translator, result: CType, mask: Item, predicate: Item) -> Item:
-    operands = as_number(translator, mask, INT32), as_number(translator, predicate, BOOL)
-    return translator.materialize(Intrinsic(Opcode.BALLOT, operands, UINT32, translator.line, UINT32.dtype))
+    operands = _mask(translator, mask), as_number(translator, predicate, BOOL)
+    scalar = UNSIGNED_MASKS[translator.gpu.warp_size]
+    return translator.materialize(Intrinsic(Opcode.BALLOT, operands, scalar, translator.line, scalar.dtype))
 
 
 def _match_any(translator: Translator, result: CType, mask: Item, value: Item) -> Item:
+    warp_size = translator.gpu.warp_size
     found = _intrinsic(
-        translator, Opcode.MATCH_ANY, INT32, as_number(translator, mask, INT32), as_number(translator, value)
+        translator, Opcode.MATCH_ANY, SIGNED_MASKS[warp_size], _mask(translator, mask), as_number(translator, value)
     )
-    return convert(found, UINT32, translator.line)
+    return convert(found, UNSIGNED_MASKS[warp_size], translator.line)
 
 
 def _reduce(opcode: Opcode, translator: Translator, result: CType, mask: Item, value: Item) -> Item:
-    return _intrinsic(
-        translator, opcode, result.scalar, as_number(translator, mask, INT32), as_number(translator, value)
-    )
+    return _intrinsic(translator, opcode, result.scalar, _mask(translator, mask), as_number(translator, value))
 
 
 def _atomic(opcode: Opcode, translator: Translator, result: CType, target: Item, *operands: Item) -> Item:
@@ -88,14 +105,14 @@ INTRINSIC_CALLS: dict[str, Callable[..., Item]] = {
     "__syncthreads_count": _plain(Opcode.BARRIER_COUNT, INT32, INT32),
     "__syncthreads_and": _plain(Opcode.BARRIER_AND, INT32, INT32),
     "__syncthreads_or": _plain(Opcode.BARRIER_OR, INT32, INT32),
-    "__syncwarp": _plain(Opcode.SYNCWARP, None, INT32),
+    "__syncwarp": _syncwarp,
     "__sync_grid": _plain(Opcode.GRID_SYNC, INT32),
     "__threadfence": _plain(Opcode.FENCE),
-    "__activemask": _plain(Opcode.ACTIVE_MASK, UINT32),
+    "__activemask": _active_mask,
     "__lane_id": _plain(Opcode.LANE_ID, INT32),
-    "__all_sync": _plain(Opcode.VOTE_ALL, BOOL, INT32, BOOL),
-    "__any_sync": _plain(Opcode.VOTE_ANY, BOOL, INT32, BOOL),
-    "__uni_sync": _plain(Opcode.VOTE_UNIFORM, BOOL, INT32, BOOL),
+    "__all_sync": partial(_vote, Opcode.VOTE_ALL),
+    "__any_sync": partial(_vote, Opcode.VOTE_ANY),
+    "__uni_sync": partial(_vote, Opcode.VOTE_UNIFORM),
     "__ballot_sync": _ballot,
     "__match_any_sync": _match_any,
     "__shfl_sync": partial(_shuffle, Opcode.SHUFFLE_INDEX),

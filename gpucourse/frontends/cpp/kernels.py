@@ -17,6 +17,7 @@ from gpucourse.frontends.cpp.passes import Translation, parameter_names, transla
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.hardware.capabilities import Capability
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.simt.arguments import Arguments
 from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.types import Type
@@ -31,8 +32,8 @@ MAX_BYTES = 500_000
 
 
 @lru_cache(maxsize=16)
-def parsed(source: CppSource, architecture: int, chosen: str = "") -> TranslationUnit:
-    return TranslationUnit(source, architecture, chosen)
+def parsed(source: CppSource, architecture: int, warp_size: int, chosen: str = "") -> TranslationUnit:
+    return TranslationUnit(source, architecture, warp_size, chosen)
 
 
 def architecture_of(capability: Capability) -> int:
@@ -48,7 +49,7 @@ def require_short(size: int) -> None:
 
 def kernels_in(source: CppSource) -> dict[str, Node]:
     require_short(len(source.text.encode(errors="replace")))
-    unit = parsed(source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))
+    unit = parsed(source, architecture_of(hardware.gpu(DEFAULT_GPU).capability), NVIDIA_WARP_SIZE)
     unit.require_a_kernel()
     return unit.kernels
 
@@ -91,8 +92,8 @@ class CppKernel:
         binary = compile_cpp(self.unit(capability), self.name, capability, max_registers=max_registers)
         return Compiled(binary.ptx, binary.log, binary.version)
 
-    def unit(self, capability: Capability) -> TranslationUnit:
-        plain = parsed(self.source, architecture_of(capability))
+    def unit(self, capability: Capability, warp_size: int = NVIDIA_WARP_SIZE) -> TranslationUnit:
+        plain = parsed(self.source, architecture_of(capability), warp_size)
         overloads = [
             node
             for _, node in plain.declarations
@@ -101,10 +102,11 @@ class CppKernel:
         is_plain = (
             self.name in plain.kernels and plain.kernels[self.name].kind == "FUNCTION_DECL" and len(overloads) < 2
         )
-        return plain if is_plain else parsed(self.source, architecture_of(capability), self.name)
+        return plain if is_plain else parsed(self.source, architecture_of(capability), warp_size, self.name)
 
     def declaration(self, gpu: str | hardware.GPU = DEFAULT_GPU) -> Node:
-        return self.unit(hardware.gpu(gpu).capability).kernel(self.name)
+        card = hardware.gpu(gpu)
+        return self.unit(card.capability, card.warp_size).kernel(self.name)
 
     def parameters(self) -> dict[str, CType]:
         return parameters_of(self.declaration())
@@ -122,7 +124,7 @@ class CppKernel:
 
     def require_no_errors(self) -> None:
         """As far as can be told without a template's arguments."""
-        unit = parsed(self.source, architecture_of(hardware.gpu(DEFAULT_GPU).capability))
+        unit = parsed(self.source, architecture_of(hardware.gpu(DEFAULT_GPU).capability), NVIDIA_WARP_SIZE)
         unit.require_no_errors(unit.kernels[self.__name__])
 
     @property
@@ -145,10 +147,12 @@ class CppKernel:
         kernel = self.declaration(gpu)
         named = self.matched(kernel, values)
         arguments = Arguments(named)
-        key = gpu.name, gpu.capability, tuple(value is None for value in named.values())
+        key = gpu.name, gpu.capability, gpu.warp_size, tuple(value is None for value in named.values())
         if key not in self._translations:
             types = dict(zip(named, arguments.types, strict=True))
-            self._translations[key] = translate(self.unit(gpu.capability), kernel, gpu, types, self.symbols)
+            self._translations[key] = translate(
+                self.unit(gpu.capability, gpu.warp_size), kernel, gpu, types, self.symbols
+            )
         program, static_data = self._translations[key]
         for allocation, first in static_data.items():
             given = self.symbols.get(allocation.name)

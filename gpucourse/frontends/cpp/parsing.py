@@ -65,7 +65,7 @@ class CppSource:
 class TranslationUnit:
     """One parse. `chosen` is a kernel's name with its template arguments, which makes clang instantiate it."""
 
-    def __init__(self, source: CppSource, architecture: int, chosen: str = "") -> None:
+    def __init__(self, source: CppSource, architecture: int, warp_size: int, chosen: str = "") -> None:
         self.source = source
         self._chosen = chosen
         self._checked: set[int] = set()  # the keys of functions
@@ -73,7 +73,7 @@ class TranslationUnit:
         self._texts = {source.file: text.encode(errors="replace"), prelude.NAME: prelude.text().encode()}
         self._texts.update(source.headers)
         flags = [*FLAGS, f"-D__CUDA_ARCH__={architecture}", *(f"-D{define}" for define in source.defines)]
-        flags += ["-I", str(Path(source.file).parent)]
+        flags += [f"-D__WARP_SIZE__={warp_size}", "-I", str(Path(source.file).parent)]
         self._unit = cindex.Index.create().parse(source.file, flags, list(self._texts.items()), KEEP_GOING)
 
     def bytes_of(self, file: str) -> bytes:

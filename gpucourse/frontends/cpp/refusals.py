@@ -58,4 +58,8 @@ class CppRefusal(Refusals):
         'Run `pip install "cuda-toolkit[crt]=={major}.*"` in this environment.',
     )
     # Tensor cores.
+    FRAGMENT_WARP_SIZE = (
+        "A wmma fragment is spread over 32 lanes, and this card's warps have {lanes}.",
+        "Trace it on a card with warps of 32, such as the A100.",
+    )
     NO_TENSOR_FORMAT = "The {gpu} has no tensor cores for {format}.", "Trace it on a card that has, such as the A100."

@@ -9,6 +9,7 @@ from gpucourse.frontends.cpp.items import InMemory, Item, Pointer, StructInRegis
 from gpucourse.frontends.cpp.lvalues import as_number, as_pointer
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.translator import Translator
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.hardware.tensor_cores import has_tensor_format
 from gpucourse.simt.ir.expressions import Compute, Expression, Intrinsic, Part
 from gpucourse.simt.ir.opcodes import Opcode
@@ -35,6 +36,8 @@ def _tile_of(translator: Translator, fragment: Item) -> Tile:
     else:
         rows, columns = m, n
     name = "FP16" if use.endswith("accumulator") else FORMATS[element.dtype.name]
+    if translator.gpu.warp_size != NVIDIA_WARP_SIZE:
+        raise CppRefusal.FRAGMENT_WARP_SIZE(translator.line, lanes=translator.gpu.warp_size)
     if not has_tensor_format(translator.gpu, name):
         raise CppRefusal.NO_TENSOR_FORMAT(translator.line, gpu=translator.gpu.name, format=name)
     return Tile(rows, columns, element.dtype, layout.endswith("col_major"))

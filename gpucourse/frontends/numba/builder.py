@@ -58,7 +58,8 @@ class _Unfinished:
 
 
 class Builder:
-    def __init__(self, compile_function: Callable[["Builder", Variant], Function]) -> None:
+    def __init__(self, compile_function: Callable[["Builder", Variant], Function], warp_size: int) -> None:
+        self.warp_size = warp_size
         self.shared = Declarations()
         self.local = Declarations()
         self.written: set[str] = set()

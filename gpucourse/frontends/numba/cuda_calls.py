@@ -14,7 +14,6 @@ from gpucourse.frontends.numba.implicit_code import hold_each
 from gpucourse.frontends.numba.intrinsic_calls import INTRINSIC_CALLS
 from gpucourse.frontends.numba.outer_values import INDICES, Computed, CudaName, element_type, static
 from gpucourse.frontends.numba.sync_calls import SYNC_CALLS
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.ir.accesses import LocalArray
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Intrinsic, Pack, Then
@@ -38,7 +37,7 @@ def cuda_member(site: Site, path: str) -> Expression:
     if path == "laneid":
         return Intrinsic(Opcode.LANE_ID, [], INT32, site.line)
     if path == "warpsize":
-        return Constant(np.int32(WARP_SIZE), INT32)
+        return Constant(np.int32(site.builder.warp_size), INT32)
     if path in np.sctypeDict and path[-1].isdigit():  # numba-cuda offers the types too
         return static(Scalar(np.dtype(path)))
     known = [*INDICES, "laneid", "warpsize", *CUDA_CALLS]

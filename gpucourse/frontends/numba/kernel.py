@@ -66,7 +66,7 @@ class NumbaKernel:
         arguments = Arguments(dict(zip(names, values, strict=True)))
         if declared := pick_signature(self.decorated, arguments.types):
             arguments.convert_numbers(declared.parameters)
-        return program_for(self.function, arguments.types), arguments
+        return program_for(self.function, arguments.types, gpu.warp_size), arguments
 
     def compile_for_gpu(
         self, types: Sequence[Type], arrays: Sequence[Placement], capability: Capability, max_registers: int | None
@@ -82,14 +82,15 @@ class NumbaKernel:
             raise Refusal.COMPILER_REFUSED(name=self.name, message=refusal) from None
 
 
-def program_for(function: FunctionType, argument_types: tuple[Type, ...]) -> Program:
-    """Compile once for each set of types. As in numba, globals keep the values that they had then."""
-    programs: dict[tuple[Type, ...], tuple[Program, Builder]] = vars(function).setdefault(CACHE, {})
-    if argument_types not in programs:
-        builder = Builder(compile_function)
+def program_for(function: FunctionType, argument_types: tuple[Type, ...], warp_size: int) -> Program:
+    """Compile once for each set of types and warp size. As in numba, globals keep the values that they had then."""
+    programs: dict[object, tuple[Program, Builder]] = vars(function).setdefault(CACHE, {})
+    key = argument_types, warp_size
+    if key not in programs:
+        builder = Builder(compile_function, warp_size)
         typed_code = builder.kernel(function, argument_types)
-        programs[argument_types] = builder.finish(function.__name__, typed_code), builder
-    program, builder = programs[argument_types]
+        programs[key] = builder.finish(function.__name__, typed_code), builder
+    program, builder = programs[key]
     if changed := builder.changed_globals():
         warnings.warn(NoteText.GLOBAL_HAS_CHANGED(name=changed[0], kernel=function.__name__), stacklevel=LAUNCH_DEPTH)
     return program

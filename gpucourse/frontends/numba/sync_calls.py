@@ -8,10 +8,35 @@ from gpucourse.frontends.numba.conversions import cast, overloaded
 from gpucourse.frontends.numba.outer_values import CudaName, static
 from gpucourse.simt.ir.expressions import Expression, Intrinsic, Then
 from gpucourse.simt.ir.opcodes import Opcode
-from gpucourse.simt.ir.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, NONE, UINT32, Tuple, Type
+from gpucourse.simt.ir.types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    NONE,
+    SIGNED_MASKS,
+    UINT32,
+    UNSIGNED_MASKS,
+    Scalar,
+    Tuple,
+    Type,
+)
 
 EXCHANGEABLE = [(INT32,), (INT64,), (FLOAT32,), (FLOAT64,)]
-FULL_MASK = 0xFFFFFFFF
+FULL_MASK = -1  # at any width
+
+
+def _mask_type(site: Site) -> Scalar:
+    return SIGNED_MASKS[site.builder.warp_size]
+
+
+def _mask(site: Site, mask: Expression) -> Expression:
+    return cast(site, mask, _mask_type(site))
+
+
+def _own_mask(opcode: Opcode, site: Site) -> Expression:
+    return Intrinsic(opcode, [], UNSIGNED_MASKS[site.builder.warp_size], site.line)
 
 
 def _without_operands(opcode: Opcode, result: Type, site: Site) -> Expression:
@@ -23,24 +48,26 @@ def _syncthreads_with(opcode: Opcode, site: Site, predicate: Expression) -> Expr
 
 
 def _syncwarp(site: Site, mask: Expression | None = None) -> Expression:
-    return Intrinsic(Opcode.SYNCWARP, [cast(site, mask or integer(FULL_MASK), INT32)], NONE, site.line)
+    return Intrinsic(Opcode.SYNCWARP, [_mask(site, mask or integer(FULL_MASK))], NONE, site.line)
 
 
 def _shuffle(opcode: Opcode, site: Site, mask: Expression, value: Expression, by: Expression) -> Expression:
     (value,) = overloaded(site, EXCHANGEABLE, [value])
-    return Intrinsic(opcode, [cast(site, mask, INT32), value, cast(site, by, INT32)], value.type, site.line)
+    return Intrinsic(opcode, [_mask(site, mask), value, cast(site, by, INT32)], value.type, site.line)
 
 
 def _vote(opcode: Opcode, site: Site, mask: Expression, predicate: Expression) -> Expression:
-    return Intrinsic(opcode, [cast(site, mask, INT32), truth(site, predicate)], BOOL, site.line)
+    return Intrinsic(opcode, [_mask(site, mask), truth(site, predicate)], BOOL, site.line)
 
 
 def _ballot(site: Site, mask: Expression, predicate: Expression) -> Expression:
-    return Intrinsic(Opcode.BALLOT, [cast(site, mask, INT32), truth(site, predicate)], INT32, site.line, INT32.dtype)
+    result = _mask_type(site)
+    return Intrinsic(Opcode.BALLOT, [_mask(site, mask), truth(site, predicate)], result, site.line, result.dtype)
 
 
-def _match(opcode: Opcode, result: Type, site: Site, mask: Expression, value: Expression) -> Expression:
-    return Intrinsic(opcode, [cast(site, mask, INT32), *overloaded(site, EXCHANGEABLE, [value])], result, site.line)
+def _match(opcode: Opcode, site: Site, mask: Expression, value: Expression) -> Expression:
+    result = Tuple((_mask_type(site), BOOL)) if opcode is Opcode.MATCH_ALL else _mask_type(site)
+    return Intrinsic(opcode, [_mask(site, mask), *overloaded(site, EXCHANGEABLE, [value])], result, site.line)
 
 
 _fence = partial(_without_operands, Opcode.FENCE, NONE)
@@ -65,8 +92,8 @@ SYNC_CALLS: dict[str, Handler] = {
     "any_sync": partial(_vote, Opcode.VOTE_ANY),
     "eq_sync": partial(_vote, Opcode.VOTE_UNIFORM),
     "ballot_sync": _ballot,
-    "match_any_sync": partial(_match, Opcode.MATCH_ANY, INT32),
-    "match_all_sync": partial(_match, Opcode.MATCH_ALL, Tuple((INT32, BOOL))),
-    "activemask": partial(_without_operands, Opcode.ACTIVE_MASK, UINT32),
-    "lanemask_lt": partial(_without_operands, Opcode.LOWER_LANES_MASK, UINT32),
+    "match_any_sync": partial(_match, Opcode.MATCH_ANY),
+    "match_all_sync": partial(_match, Opcode.MATCH_ALL),
+    "activemask": partial(_own_mask, Opcode.ACTIVE_MASK),
+    "lanemask_lt": partial(_own_mask, Opcode.LOWER_LANES_MASK),
 }

@@ -64,7 +64,7 @@ class Opcode(Enum):
     RANGE_ITEM = auto()  # (k, step, start)
     GRID_POSITION = auto()  # (blockIdx, blockDim, threadIdx)
     GRID_EXTENT = auto()  # (gridDim, blockDim)
-    SEGMENT_SOURCE_LANE = auto()  # [a shuffle's opcode] (lane, its operand, the width of a segment)
+    SEGMENT_SOURCE_LANE = auto()  # [a shuffle's opcode, the warp size] (lane, its operand, the width of a segment)
     TILE_COORDINATE = auto()  # [tile, element, axis] (lane)
     # A function of a library, in a `LibraryCall` node: [its name, the dtypes of its results].
     CALL_LIBDEVICE = auto()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.types import Value
 
@@ -21,7 +21,7 @@ class Tile(NamedTuple):
 
     @property
     def each_lane(self) -> int:
-        return self.rows * self.columns // WARP_SIZE
+        return self.rows * self.columns // NVIDIA_WARP_SIZE
 
     @property
     def run(self) -> int:
@@ -33,13 +33,13 @@ class Tile(NamedTuple):
     def coordinate(self, element: Value, axis: int, lane: Value) -> Value:
         """Along axis 0, which row of memory holds a lane's element; along axis 1, how far into that row it is."""
         rows_in_memory = self.columns if self.by_columns else self.rows
-        run_number = element // self.run * WARP_SIZE + lane.astype(np.int64)
+        run_number = element // self.run * NVIDIA_WARP_SIZE + lane.astype(np.int64)
         if axis == 0:
             return run_number % rows_in_memory
         return run_number // rows_in_memory * self.run + element % self.run
 
     def positions(self) -> tuple[Value, Value]:
         """The row and the column of each element of each lane."""
-        elements, lanes = np.arange(self.each_lane)[:, None], np.arange(WARP_SIZE)
+        elements, lanes = np.arange(self.each_lane)[:, None], np.arange(NVIDIA_WARP_SIZE)
         major, minor = self.coordinate(elements, 0, lanes), self.coordinate(elements, 1, lanes)
         return (minor, major) if self.by_columns else (major, minor)

@@ -123,6 +123,9 @@ UINT64 = Scalar(np.dtype(np.uint64))
 FLOAT16 = Scalar(np.dtype(np.float16))
 FLOAT32 = Scalar(np.dtype(np.float32))
 FLOAT64 = Scalar(np.dtype(np.float64))
+# A lane mask has a bit for each lane. By the size of a warp:
+SIGNED_MASKS = {32: INT32, 64: INT64}
+UNSIGNED_MASKS = {32: UINT32, 64: UINT64}
 NONE = Static(None)
 ADDRESS = Tuple((INT64, INT64))
 

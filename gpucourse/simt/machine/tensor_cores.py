@@ -1,4 +1,4 @@
-"""A warp multiplies two tiles that are spread over its lanes' registers."""
+"""A warp multiplies two tiles that are spread over its lanes' registers. This is NVIDIA's, and so is the width."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 
-TF32_BITS = np.uint32(0xFFFFE000)
+TF32_BITS = np.uint32(0xFFFFE000)  # the sign, the exponent and ten bits of the fraction
 
 
 def are_whole_warps(lanes: Lanes, *values: Value) -> bool:
@@ -23,19 +23,30 @@ def are_whole_warps(lanes: Lanes, *values: Value) -> bool:
 
 
 def multiply(tiles: Sequence[Tile], batch: Batch, lanes: Lanes, line: Line, values: Sequence[Value]) -> Value:
-    """D = A B + C. The products are exact, and their sum is rounded once, to D's type."""
-    (result, *inputs), remaining = tiles, iter(values)
-    matrices: list[Value] = []
-    for tile in inputs:
-        held = np.stack(
-            [lanes.flat(next(remaining)).reshape(-1, NVIDIA_WARP_SIZE) for _ in range(tile.each_lane)], axis=1
-        )
-        if tile.dtype == np.float32 and len(matrices) < 2:
-            held = (held.view(np.uint32) & TF32_BITS).view(np.float32)
-        matrices.append(np.empty((len(held), tile.rows, tile.columns)))
-        matrices[-1][:, *tile.positions()] = held
-    a, b, c = matrices
-    batch.tallies.lines[line]["tensor_flops"] += lanes.warps * 2 * a[0].size * b.shape[2]
-    exact = (a @ b + c)[:, *result.positions()]
-    sums = (exact.astype(np.int64) if result.dtype.kind == "i" else exact).astype(result.dtype)
-    return tuple(lanes.unflat(sums[:, element].reshape(-1)) for element in range(result.each_lane))
+    """D = A B + C. The products are exact, and their sum is rounded once, to D's type.
+
+    `tiles` are those of D, A, B and C, and `values` a lane's elements of A, then of B, then of C.
+    """
+    tile_d, tile_a, tile_b, tile_c = tiles
+    b_start = tile_a.each_lane
+    c_start = b_start + tile_b.each_lane
+    a = _matrices(tile_a, lanes, values[:b_start], is_factor=True)
+    b = _matrices(tile_b, lanes, values[b_start:c_start], is_factor=True)
+    c = _matrices(tile_c, lanes, values[c_start:], is_factor=False)
+    multiply_adds = tile_a.rows * tile_a.columns * tile_b.columns
+    batch.tallies.lines[line]["tensor_flops"] += lanes.warps * 2 * multiply_adds
+    d = (a @ b + c)[:, *tile_d.positions()]
+    if tile_d.dtype.kind == "i":
+        d = d.astype(np.int64)  # so that a sum that is too large wraps round
+    d = d.astype(tile_d.dtype)
+    return tuple(lanes.unflat(d[:, element].reshape(-1)) for element in range(tile_d.each_lane))
+
+
+def _matrices(tile: Tile, lanes: Lanes, elements: Sequence[Value], is_factor: bool) -> Value:
+    """Each warp's tile, gathered from its lanes."""
+    held = np.stack([lanes.flat(element).reshape(-1, NVIDIA_WARP_SIZE) for element in elements], axis=1)
+    if is_factor and tile.dtype == np.float32:
+        held = (held.view(np.uint32) & TF32_BITS).view(np.float32)
+    matrices = np.empty((len(held), tile.rows, tile.columns))
+    matrices[:, *tile.positions()] = held
+    return matrices

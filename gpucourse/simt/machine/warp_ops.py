@@ -8,20 +8,26 @@ from collections.abc import Callable
 import numpy as np
 
 from gpucourse.simt.errors import Line
-from gpucourse.simt.ir.types import Ints, Mask, Value
+from gpucourse.simt.ir.types import SIGNED_MASKS, UNSIGNED_MASKS, Ints, Mask, Value
 from gpucourse.simt.lanes import Lanes, pack_lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.sanitizer.messages import HazardText
 
 ALL_LANES = -1  # at any width
 JUNK = 0x0BAD0BAD
-SIGNED_MASK = {32: np.int32, 64: np.int64}  # by the size of a warp
-UNSIGNED_MASK = {32: np.uint32, 64: np.uint64}
+
+
+def _signed_mask(lanes: Lanes, bits: Value) -> Value:
+    return bits.astype(SIGNED_MASKS[lanes.layout.warp_size].dtype)
+
+
+def _unsigned_mask(lanes: Lanes, bits: Value) -> Value:
+    return bits.astype(UNSIGNED_MASKS[lanes.layout.warp_size].dtype)
 
 
 def _named_lanes(lanes: Lanes, mask: Value) -> Ints:
     """A kernel's mask for each live lane, with no bit beyond the warp."""
-    named: Ints = lanes.flat(mask).astype(UNSIGNED_MASK[lanes.layout.warp_size]).astype(np.int64)
+    named: Ints = _unsigned_mask(lanes, lanes.flat(mask)).astype(np.int64)
     return named
 
 
@@ -30,16 +36,12 @@ def _has_lane(masks: Ints, lane: Ints) -> Mask:
     return has
 
 
-def _table(lanes: Lanes, values: Value, filler: Value) -> Value:
-    """A row for each warp and a column for each lane. Lanes that are not here hold `filler`."""
-    table = np.full((int(lanes.warp[-1]) + 1, lanes.layout.warp_size), filler, values.dtype)
+def _registers(lanes: Lanes, values: Value) -> Value:
+    """A row for each warp. A lane that is not here holds junk, so that no kernel is right by luck."""
+    junk = np.nan if values.dtype.kind == "f" else JUNK
+    table = np.full((int(lanes.warp[-1]) + 1, lanes.layout.warp_size), junk, values.dtype)
     table[lanes.warp, lanes.lane] = values
     return table
-
-
-def _registers(lanes: Lanes, values: Value) -> Value:
-    """A lane that is not here holds junk, so that no kernel is right by luck."""
-    return _table(lanes, values, np.nan if values.dtype.kind == "f" else JUNK)
 
 
 def lane_bits(lanes: Lanes, chosen: Value = np.True_) -> Ints:
@@ -76,7 +78,7 @@ def check_mask(batch: Batch, lanes: Lanes, line: Line, mask: Value) -> Ints:
 
 
 def active_mask(batch: Batch, lanes: Lanes, line: Line) -> Value:
-    return lanes.unflat(lane_bits(lanes).astype(UNSIGNED_MASK[lanes.layout.warp_size]))
+    return lanes.unflat(_unsigned_mask(lanes, lane_bits(lanes)))
 
 
 def shuffle(
@@ -97,7 +99,7 @@ def shuffle(
         return np.where((source >= 0) & (source < warp_size), source, lane)  # past the edge, a lane keeps its own
 
     whole_warps = lanes.is_everyone and layout.threads_per_block % warp_size == 0
-    if whole_warps and not operand.ndim and not mask.ndim and mask.astype(SIGNED_MASK[warp_size]) == ALL_LANES:
+    if whole_warps and not operand.ndim and not mask.ndim and _signed_mask(lanes, mask) == ALL_LANES:
         rows = layout.full(value).reshape(-1, warp_size)
         return rows.take(sources(np.arange(warp_size), operand), axis=1).reshape(layout.shape)
     present = check_mask(batch, lanes, line, mask)
@@ -135,11 +137,11 @@ def _equal_lanes(lanes: Lanes, value: Value) -> Ints:
 
 def match_any(batch: Batch, lanes: Lanes, line: Line, mask: Value, value: Value) -> Value:
     matching = check_mask(batch, lanes, line, mask) & _equal_lanes(lanes, value)
-    return lanes.unflat(matching.astype(SIGNED_MASK[lanes.layout.warp_size]))
+    return lanes.unflat(_signed_mask(lanes, matching))
 
 
 def match_all(batch: Batch, lanes: Lanes, line: Line, mask: Value, value: Value) -> Value:
     voters = check_mask(batch, lanes, line, mask)
     all_agree = (voters & _equal_lanes(lanes, value)) == voters
     matching = np.where(all_agree, voters, 0)
-    return lanes.unflat(matching.astype(SIGNED_MASK[lanes.layout.warp_size])), lanes.unflat(all_agree)
+    return lanes.unflat(_signed_mask(lanes, matching)), lanes.unflat(all_agree)

@@ -6,13 +6,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gpucourse.hardware.capabilities import WARP_SIZE
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.statements import Phrase
 from gpucourse.simt.ir.tiles import Tile
-from gpucourse.simt.ir.types import Value
+from gpucourse.simt.ir.types import UNSIGNED_MASKS, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import tensor_cores, threads, warp_ops
 from gpucourse.simt.machine.batch import Batch
@@ -28,10 +27,10 @@ SOURCE_LANES: dict[Opcode, Callable[[Value, Value], Value]] = {
 }
 
 
-def segment_source_lane(shuffle: Opcode, lane: Value, operand: Value, width: Value) -> Value:
+def segment_source_lane(shuffle: Opcode, warp_size: int, lane: Value, operand: Value, width: Value) -> Value:
     """In a segment of `width` lanes. A lane whose source would lie outside keeps its own value."""
     first = lane & -width
-    source = SOURCE_LANES[shuffle](lane, operand & (WARP_SIZE - 1))
+    source = SOURCE_LANES[shuffle](lane, operand & (warp_size - 1))
     if shuffle is Opcode.SHUFFLE_INDEX:
         return first + (source & (width - 1))
     is_inside = source < first + width
@@ -41,8 +40,9 @@ def segment_source_lane(shuffle: Opcode, lane: Value, operand: Value, width: Val
 
 
 def lower_lanes_mask(batch: Batch, lanes: Lanes, line: Line) -> Value:
-    own_bit = np.uint32(1) << threads.lane_id(batch, lanes, line).astype(np.uint32)
-    return own_bit - np.uint32(1)
+    dtype = UNSIGNED_MASKS[lanes.layout.warp_size].dtype
+    own_bit = 1 << threads.lane_id(batch, lanes, line).astype(dtype)
+    return own_bit - 1
 
 
 def ballot(dtype: np.dtype[Any]) -> Callable[..., Value]:

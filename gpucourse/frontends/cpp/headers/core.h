@@ -70,7 +70,18 @@ typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 #define M_LN10 2.30258509299404568402
 #define M_LOG2E 1.44269504088896340736
 
-constexpr int warpSize = 32;
+constexpr int warpSize = __WARP_SIZE__;
+// A mask has a bit for each lane of a warp, as in HIP.
+#if __WARP_SIZE__ == 64
+#define __MASK unsigned long long
+#define __MASK_POPC __popcll
+#define __MASK_FFS __ffsll
+#else
+#define __MASK unsigned
+#define __MASK_POPC __popc
+#define __MASK_FFS __ffs
+#endif
+#define __FULL_MASK (~(__MASK)0)
 template <class T> struct __same { typedef T type; };  // keeps an argument out of template deduction
 template <class To, class From> __device__ To __bits_as(From);
 __device__ void __not_run(const char* feature);

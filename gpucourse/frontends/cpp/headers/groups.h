@@ -19,10 +19,10 @@ struct grid_group {
     __device__ static size_t num_threads() { return size(); }
 };
 template <unsigned N, class Parent = void> struct thread_block_tile {
-    __device__ static unsigned first_lane() { return N == 32 ? 0 : __lane_id() / N * N; }
-    __device__ static unsigned mask() {
+    __device__ static unsigned first_lane() { return N == __WARP_SIZE__ ? 0 : __lane_id() / N * N; }
+    __device__ static __MASK mask() {
         if (N > 32) __not_run("cooperative groups' tiles of more than 32 threads");
-        return (~0u >> (32 - N) % 32) << first_lane();
+        return (__FULL_MASK >> (__WARP_SIZE__ - N) % __WARP_SIZE__) << first_lane();
     }
     __device__ static constexpr unsigned size() { return N; }
     __device__ static constexpr unsigned num_threads() { return N; }
@@ -49,20 +49,20 @@ struct thread_group {
     __device__ unsigned num_threads() const { return size(); }
     __device__ unsigned thread_rank() const { return thread_block::thread_rank() % size(); }
     __device__ void sync() const {
-        if (tile) __syncwarp((~0u >> (32 - tile)) << (__lane_id() / tile * tile));
+        if (tile) __syncwarp((__FULL_MASK >> (__WARP_SIZE__ - tile)) << (__lane_id() / tile * tile));
         else __syncthreads();
     }
 };
 struct coalesced_group {
-    unsigned lanes;
-    __device__ unsigned size() const { return __popc(lanes); }
+    __MASK lanes;
+    __device__ unsigned size() const { return __MASK_POPC(lanes); }
     __device__ unsigned num_threads() const { return size(); }
-    __device__ unsigned thread_rank() const { return __popc(lanes & ((1u << __lane_id()) - 1)); }
+    __device__ unsigned thread_rank() const { return __MASK_POPC(lanes & (((__MASK)1 << __lane_id()) - 1)); }
     __device__ void sync() const { __syncwarp(lanes); }
     template <class T> __device__ T shfl(T v, unsigned rank) const {
-        unsigned left = lanes;
+        __MASK left = lanes;
         for (unsigned k = 0; k < rank; k++) left &= left - 1;
-        return __shfl_sync(lanes, v, __ffs(left) - 1);
+        return __shfl_sync(lanes, v, __MASK_FFS(left) - 1);
     }
 };
 

@@ -1,4 +1,4 @@
-// HIP's and MUSA's names for the same things. A warp still has 32 lanes here.
+// HIP's and MUSA's names for the same things. The size of a warp is still the card's.
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
 #define hipThreadIdx_z threadIdx.z
