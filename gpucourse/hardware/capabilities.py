@@ -1,5 +1,6 @@
 """What a compute capability fixes: the architecture, the number formats and the limits of one SM."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, fields
@@ -10,7 +11,7 @@ from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import commas
 
 Capability = tuple[int, int]
-WARP_SIZE = 32
+VOLTA = (7, 0)  # it brought tensor cores, and lanes that are scheduled independently
 
 # Each feature, and its column in precisions.csv.
 FEATURES = {
@@ -75,10 +76,10 @@ def dotted(capability: Capability) -> str:
 def parse_capability(typed: object) -> Capability | None:
     """Read 8.6, "8.6", "8,6", (8, 6), 8 or "sm_86". Return None for anything else, such as a GPU's name."""
     text = unicodedata.normalize("NFKC", str(typed)).casefold().strip("()[] ")
-    found = re.fullmatch(r"(?:sm|compute)[_ -]?(\d{1,2})(\d)[af]?", text) or re.fullmatch(
-        r"(?:cc\s*)?(\d{1,2})(?:\s*[.,。]\s*(\d))?", text
-    )
-    return (int(found[1]), int(found[2] or 0)) if found else None
+    as_architecture = re.fullmatch(r"(?:sm|compute)[_ -]?(?P<major>\d{1,2})(?P<minor>\d)[af]?", text)
+    as_number = re.fullmatch(r"(?:cc\s*)?(?P<major>\d{1,2})(?:\s*[.,。]\s*(?P<minor>\d))?", text)
+    found = as_architecture or as_number
+    return (int(found["major"]), int(found["minor"] or 0)) if found else None
 
 
 def capability_of(row: dict[str, str]) -> Capability:
@@ -115,5 +116,5 @@ def blocks_by_shared_memory(sm: Limits, shared: int) -> int:
     """How many blocks an SM's shared memory has room for. It is handed out in whole units."""
     if shared > sm.max_shared_per_block_optin_bytes:
         return 0
-    units = -(-(shared + sm.reserved_shared_per_block_bytes) // sm.shared_alloc_unit_bytes)
+    units = math.ceil((shared + sm.reserved_shared_per_block_bytes) / sm.shared_alloc_unit_bytes)
     return sm.shared_per_sm_bytes // (units * sm.shared_alloc_unit_bytes)

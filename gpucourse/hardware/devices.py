@@ -1,6 +1,5 @@
 """Boards: the size, clock, bandwidth and latencies of each variant of a GPU."""
 
-import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -41,31 +40,41 @@ class Latency:
     source: str
 
 
+def _contradicts(asked: object, listed: object) -> bool:
+    return bool(asked and listed and asked != listed)
+
+
 def device_for(listed_as: str, typed: Name) -> tuple[Device, str]:
     """Pick the board that fits the typed name best. The text says if it is not the only one, or not that one."""
     boards = [row for row in rows("devices") if listed_as in row["listed_as"].split("; ")]
 
     def mismatches(row: dict[str, str]) -> tuple[bool, ...]:
-        """The most telling comes first."""
+        """What was asked for, and this board is not. The most telling comes first."""
         board = parse(row["device"])
-        pairs = [
-            (typed.board, board.board),
-            (typed.memory_gb, row["memory_gb"]),
-            (typed.memory_type, row["memory_type"].lower()),
-        ]
-        form = typed.laptop and not board.laptop, typed.max_q and not board.max_q
-        return *form, *(bool(asked and listed and asked != listed) for asked, listed in pairs)
+        return (
+            typed.laptop and not board.laptop,
+            typed.max_q and not board.max_q,
+            _contradicts(typed.board, board.board),
+            _contradicts(typed.memory_gb, row["memory_gb"]),
+            _contradicts(typed.memory_type, row["memory_type"].lower()),
+        )
 
     def distance(row: dict[str, str]) -> tuple[bool, ...]:
         board = parse(row["device"])
-        unasked = board.max_q and not typed.max_q, bool(typed.board) and not board.board
-        return board.laptop and not typed.laptop, *mismatches(row), *unasked, row["is_default"] != "true"
+        return (
+            board.laptop and not typed.laptop,
+            *mismatches(row),
+            board.max_q and not typed.max_q,
+            bool(typed.board) and not board.board,
+            row["is_default"] != "true",
+        )
 
     row = min(boards, key=distance)
+    others = [other["device"] for other in boards if other is not row and not any(mismatches(other))]
     note = ""
     if any(mismatches(row)):
         note = tr("That variant is not listed: the {device} stands in for its size and speed.", device=row["device"])
-    elif others := [other["device"] for other in boards if other is not row and not any(mismatches(other))]:
+    elif others:
         note = tr(
             "Several boards share this name; size and speed are those of the {device}. Others: {others}.",
             device=row["device"],
@@ -91,32 +100,39 @@ def changed_device(device: Device, changes: dict[str, Any]) -> Device:
     """The peak follows the number of SMs and the clock, unless it is given too."""
     names = [field.name for field in fields(Device)]
     changes = {choose(name, names, tr("field")): value for name, value in changes.items()}
-    for name, value in changes.items():
-        if name == "sm_count":
-            changes[name] = whole_number(value, name, 1, MAX_SMS)
-        elif name in ("latency_from", "turnover_from"):
-            table = "latencies" if name == "latency_from" else "turnover"
-            changes[name] = choose(
-                value, dict.fromkeys(row["chip"] for row in rows(table)), tr("chip for {name}", name=name)
-            )
-        elif name == "unverified":
-            changes[name] = tuple(value.split() if isinstance(value, str) else value)
-        elif name in ("name", "source"):
-            changes[name] = str(value)
-        elif (name, value) != ("host_link_gb_s", None) and not amount(value, name):
-            raise ValueError(tr("{name} must be more than 0.", name=name))
+    changes = {name: _checked(name, value) for name, value in changes.items()}
     new = replace(device, **changes)
-    faster = math.prod([new.sm_count / device.sm_count, new.clock_mhz / device.clock_mhz])
+    speedup = (new.sm_count / device.sm_count) * (new.clock_mhz / device.clock_mhz)
     follows: dict[str, Any] = {
         "name": f"{device.name.removesuffix(CHANGED)}{CHANGED}",
-        "fp32_gflops": device.fp32_gflops * faster,
+        "fp32_gflops": device.fp32_gflops * speedup,
     }
     return replace(new, **(follows | changes))
 
 
+def _checked(name: str, value: Any) -> Any:
+    """The value for a field of Device, from what the reader gave."""
+    if name == "sm_count":
+        return whole_number(value, name, 1, MAX_SMS)
+    if name in ("latency_from", "turnover_from"):
+        table = "latencies" if name == "latency_from" else "turnover"
+        chips = dict.fromkeys(row["chip"] for row in rows(table))
+        return choose(value, chips, tr("chip for {name}", name=name))
+    if name == "unverified":
+        return tuple(value.split() if isinstance(value, str) else value)
+    if name in ("name", "source"):
+        return str(value)
+    if name == "host_link_gb_s" and value is None:
+        return None
+    if not amount(value, name):
+        raise ValueError(tr("{name} must be more than 0.", name=name))
+    return value
+
+
 def generations_apart(row: dict[str, str], capability: Capability) -> float:
-    other = capability_of(row)
-    return abs(other[0] - capability[0] + (other[1] - capability[1]) / 10)
+    major, minor = capability
+    other_major, other_minor = capability_of(row)
+    return abs(other_major - major + (other_minor - minor) / 10)
 
 
 def latency(device: Device, capability: Capability, operation: str) -> Latency:
@@ -127,9 +143,8 @@ def latency(device: Device, capability: Capability, operation: str) -> Latency:
         unlike = operation == "fp64" and has_fast_fp64(capability_of(row)) != has_fast_fp64(capability)
         return unlike, row["chip"] != device.latency_from, generations_apart(row, capability)
 
-    row = min(
-        (row for row in rows("latencies") if row["operation"] == operation and row["preferred"] == "true"), key=distance
-    )
+    candidates = [row for row in rows("latencies") if row["operation"] == operation and row["preferred"] == "true"]
+    row = min(candidates, key=distance)
     return Latency(float(row["cycles"]), row["chip"], row["evidence"], row["source"])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from gpucourse.hardware.capabilities import (
     FEATURE_ALIASES,
     FEATURES,
+    VOLTA,
     Capability,
     Limits,
     capability_of,
@@ -153,7 +154,10 @@ def gpu(name: "str | GPU") -> GPU:
     if row["has_dla"] == "false":
         present.discard("DLA")
     device, device_note = device_for(row["gpu"], typed)
-    notes = [tr(row["note"]), tr(row_for("precisions", capability)["note"]) if capability[0] < 7 else "", device_note]
+    notes = [tr(row["note"])]
+    if capability < VOLTA:
+        notes.append(tr(row_for("precisions", capability)["note"]))
+    notes.append(device_note)
     if unverified := [*row["unverified"].split(), *device.unverified]:
         notes.append(tr("Unverified: {figures}.", figures=commas(unverified)))
     sources = row["source"].split("; ") + device.source.split("; ")[:1]
@@ -165,6 +169,12 @@ def gpu(name: "str | GPU") -> GPU:
         limits=limits_of(capability),
         device=device,
         note=joined(notes),
-        source="; ".join(source for source in dict.fromkeys(sources) if sum(source in s for s in set(sources)) == 1),
+        source="; ".join(_without_repeats(sources)),
         warp_size=NVIDIA_WARP_SIZE,
     )
+
+
+def _without_repeats(sources: list[str]) -> list[str]:
+    """Also without one that is part of another."""
+    distinct = list(dict.fromkeys(sources))
+    return [source for source in distinct if not any(source in other for other in distinct if other != source)]

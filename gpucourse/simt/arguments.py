@@ -32,10 +32,11 @@ class _Buffer:
     has_gaps: bool = False
 
     @cached_property
-    def bounds(self) -> tuple[int, int]:
+    def span(self) -> range:
+        """The addresses of its bytes."""
         shift = self.pointer - self.data.ctypes.data
         low, high = byte_bounds(self.data)
-        return low + shift, high + shift
+        return range(low + shift, high + shift)
 
 
 def element_name(arrays: Iterable[Placement], address: int, written_as: str) -> str:
@@ -48,6 +49,8 @@ def element_name(arrays: Iterable[Placement], address: int, written_as: str) -> 
 
 
 class Arguments:
+    """Those of one launch: their `types`, their `values` as the kernel sees them, and where the arrays lie."""
+
     def __init__(self, named: Mapping[str, object]) -> None:
         self._buffers: list[_Buffer] = []
         self.types = tuple(self._describe(name, value) for name, value in named.items())
@@ -60,10 +63,12 @@ class Arguments:
 
     def convert_numbers(self, declared: Sequence[Type | None]) -> None:
         """Give the numbers among the arguments the types of an explicit signature."""
-        kinds = [new if isinstance(new, Scalar) else old for old, new in zip(self.types, declared, strict=True)]
-        pairs = zip(self.values, kinds, strict=True)
-        self.values = tuple(value.astype(kind.dtype) if isinstance(kind, Scalar) else value for value, kind in pairs)
-        self.types = tuple(kinds)
+        types, values = list(self.types), list(self.values)
+        for index, kind in enumerate(declared):
+            if isinstance(kind, Scalar):
+                types[index] = kind
+                values[index] = values[index].astype(kind.dtype)
+        self.types, self.values = tuple(types), tuple(values)
 
     def allocate(self, written: frozenset[str]) -> Iterator[tuple[int, NDArray[np.uint8]]]:
         """The first address and the bytes of each allocation. An array that is only read is used where it lies."""
@@ -71,7 +76,8 @@ class Arguments:
             members = [buffer for buffer in self._buffers if buffer.name in names]
             spans = [self.placements[name].span for name in names]
             data = members[0].data
-            if len(members) == 1 and not names & written and data.flags.forc and data.ndim:
+            is_only_read = not names & written
+            if len(members) == 1 and is_only_read and data.flags.forc and data.ndim:
                 yield spans[0].start, data.reshape(-1, order="A").view(np.uint8)
                 continue
             start = min(span.start for span in spans) // ALIGNMENT * ALIGNMENT
@@ -113,13 +119,15 @@ class Arguments:
         if dtype.hasobject or not dtype.isnative or not (dtype.kind in "biufc" or dtype.names):
             raise Refusal.ARGUMENT_DTYPE(name=name, dtype=dtype)
         region = Region("global", frozenset({name}), aligned=_is_aligned(buffer))
-        return Record(dtype, region) if dtype.names and not buffer.data.ndim else Array(dtype, buffer.data.ndim, region)
+        if dtype.names and not buffer.data.ndim:
+            return Record(dtype, region)
+        return Array(dtype, buffer.data.ndim, region)
 
     def _lay_out(self) -> None:
         """Give each group of overlapping arguments one allocation."""
         groups: list[list[_Buffer]] = []
-        for buffer in sorted(self._buffers, key=lambda buffer: buffer.bounds):
-            if groups and buffer.bounds[0] < max(member.bounds[1] for member in groups[-1]):
+        for buffer in sorted(self._buffers, key=lambda buffer: (buffer.span.start, buffer.span.stop)):
+            if groups and buffer.span.start < max(member.span.stop for member in groups[-1]):
                 groups[-1].append(buffer)
             else:
                 groups.append([buffer])
@@ -128,7 +136,7 @@ class Arguments:
         groups.sort(key=lambda group: min(order[member.name] for member in group))
         size = 0
         for group in groups:
-            low, high = group[0].bounds[0], max(member.bounds[1] for member in group)
+            low, high = group[0].span.start, max(member.span.stop for member in group)
             start = size + (low - group[0].allocation_start) % ALIGNMENT
             for member in group:
                 data = member.data
@@ -146,7 +154,7 @@ class Arguments:
             case Array():
                 return self.placements[name].value
             case Record():
-                return self.placements[name].value[0]
+                return np.int64(self.placements[name].address)
         return ()
 
 
@@ -168,5 +176,8 @@ def _buffer(name: str, value: Any) -> _Buffer:
 
 
 def _host_buffer(name: str, data: NDArray[Any]) -> _Buffer:
-    core = data[tuple(0 if stride == 0 and data.size else slice(None) for stride in data.strides) + (...,)]
-    return _Buffer(name, data, byte_bounds(data)[0], data.ctypes.data, has_gaps=not core.flags.forc)
+    # An axis that is broadcast makes no gap, so leave those out.
+    index = [0 if stride == 0 and data.size else slice(None) for stride in data.strides]
+    is_contiguous = data[*index, ...].flags.forc
+    lowest_address, _ = byte_bounds(data)
+    return _Buffer(name, data, lowest_address, data.ctypes.data, has_gaps=not is_contiguous)

@@ -21,7 +21,9 @@ class DeviceArray(NamedTuple):
 def without_hint(value: Any) -> Any:
     """cuda.In, Out and InOut wrap an array to say which way it is copied."""
     hint = type(value).__name__
-    return np.copy(value.value) if hint == "In" else value.value if hint in ("Out", "InOut") else value
+    if hint == "In":
+        return np.copy(value.value)
+    return value.value if hint in ("Out", "InOut") else value
 
 
 def device_array(value: Any) -> DeviceArray | None:
@@ -42,7 +44,7 @@ def _fetched(value: Any) -> DeviceArray:
         return DeviceArray(np.empty(array.shape, array.dtype), 0, 0)
     pointer, itemsize = array.__cuda_array_interface__["data"][0], array.dtype.itemsize
     reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
-    before = -sum(reach for reach in reaches if reach < 0)
+    before = -sum(reach for reach in reaches if reach < 0)  # bytes below element 0
     shape = (sum(map(abs, reaches)) + itemsize,)
     interface = {"shape": shape, "typestr": "|u1", "data": (pointer - before, False), "version": 3}
     on_gpu = cuda.as_cuda_array(SimpleNamespace(__cuda_array_interface__=interface, owner=value))

@@ -42,13 +42,13 @@ class KernelError(Exception):
     A block of 2,048 threads is over the limit of 1,024.
     """
 
-    def __init__(self, cause: str, cure: str, at: Line | None = None) -> None:
-        super().__init__(cause, cure, at)
+    def __init__(self, cause: str, cure: str, line: Line | None = None) -> None:
+        super().__init__(cause, cure, line)
         self.cause = cause
         self.cure = cure
-        self.line = at.number if at else None
-        self.source = at.text.strip() if at else None
-        self._heading = f"{_heading(at)}\n" if at else ""
+        self.line = line.number if line else None
+        self.source = line.text.strip() if line else None
+        self._heading = f"{_heading(line)}\n" if line else ""
 
     @property
     def code(self) -> str | None:

@@ -10,9 +10,9 @@ from gpucourse.text.findings import Catalog, Sentences
 class Refusals(Catalog):
     """Each is a cause and its cure."""
 
-    def __call__(self, at: Line | None = None, /, **fields: Any) -> KernelError:
+    def __call__(self, line: Line | None = None, /, **fields: Any) -> KernelError:
         cause, cure = self.value
-        return KernelError(self.fill(cause, fields), self.fill(cure, fields), at)
+        return KernelError(self.fill(cause, fields), self.fill(cure, fields), line)
 
 
 @unique

@@ -64,7 +64,8 @@ class Counters:
         return {name: getattr(self, name) for name in COUNTERS}
 
     def __repr__(self) -> str:
-        rows = [f"{name:<24}{count:>12,}" for name, count in self._counts().items() if count or "branches" in name]
+        shown = {name: count for name, count in self._counts().items() if count or "branches" in name}
+        rows = [f"{name:<24}{count:>12,}" for name, count in shown.items()]
         rows.insert(2, f"{'warp_efficiency':<24}{self.warp_efficiency:>12.1%}")
         return "\n".join(rows)
 
@@ -104,13 +105,13 @@ class Hazard:
 
     def __repr__(self) -> str:
         count = counted(self.count, "element") if self.kind == "race" else counted(self.count, "time")
-        fields = vars(self) | {"kind": _shown(self.kind), "count": count}
+        fields = vars(self) | {"kind": _translated_kind(self.kind), "count": count}
         if self.header:
             return tr("{kind} on line {line} of {header}, `{source}` ({count}): {message}", **fields)
         return tr("{kind} on line {line}, `{source}` ({count}): {message}", **fields)
 
 
-def _shown(kind: str) -> str:
+def _translated_kind(kind: str) -> str:
     return {
         "out-of-bounds": tr_as("a kind of hazard", "out-of-bounds"),
         "negative-index": tr_as("a kind of hazard", "negative-index"),
@@ -123,6 +124,8 @@ def _shown(kind: str) -> str:
 
 
 class RaceAccess(NamedTuple):
+    """One side of a race."""
+
     site: Operation
     thread: int
     block: int

@@ -1,1 +1,1 @@
-"""The running half of the engine. `scheduler.py` is its main loop, and `lanes.py` says how threads share arrays."""
+"""The running half of the engine. `scheduler.py` is its main loop, and `batch.py` the state that it works on."""

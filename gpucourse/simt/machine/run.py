@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpucourse.hardware import GPU
+from gpucourse.hardware.capabilities import VOLTA
 from gpucourse.simt.arguments import Arguments, element_name
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Operation
@@ -27,7 +28,6 @@ from gpucourse.text.findings import Finding
 from gpucourse.text.spelling import counted
 
 MAX_ITERATIONS = 1_000_000
-VOLTA = (7, 0)  # from here on, the lanes of a warp are scheduled independently
 
 
 @dataclass(frozen=True)

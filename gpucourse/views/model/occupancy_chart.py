@@ -7,7 +7,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from gpucourse.hardware.capabilities import WARP_SIZE, dotted, limits_of
+from gpucourse.hardware.capabilities import dotted, limits_of
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.sm import Occupancy, occupancy
 from gpucourse.text.language import joined, later, tr
 from gpucourse.views.canvas.picture import Picture
@@ -30,8 +31,9 @@ def chart(launches: Sequence[Occupancy], labels: Sequence[str]) -> Picture:
             figure.subfigures(len(launches), squeeze=False)[:, 0], launches, labels, strict=True
         ):
             sm = limits_of(launch.capability)
+            whole_warps = range(NVIDIA_WARP_SIZE, sm.max_threads_per_block + 1, NVIDIA_WARP_SIZE)
             sweeps = {
-                "threads": (tr("threads in a block"), range(WARP_SIZE, sm.max_threads_per_block + 1, WARP_SIZE), 1),
+                "threads": (tr("threads in a block"), whole_warps, 1),
                 "registers": (tr("registers for a thread"), range(16, max(129, min(launch.registers, 256) + 8)), 1),
                 "shared": (
                     tr("shared memory for a block (KiB)"),
