@@ -137,7 +137,7 @@ End = Goto | Fork | Sync | Recurse | Return | Exit
 
 
 @dataclass(frozen=True)
-class Code:
+class LoweredCode:
     entry: Routine
     basic_blocks: tuple[BasicBlock, ...]
     sites: tuple[Callable[[], Callable[..., Value]], ...]  # each makes what serves one subscript or access
@@ -148,7 +148,7 @@ class Code:
 @dataclass(frozen=True, eq=False)
 class Program:
     name: str
-    code: Code
+    code: LoweredCode
     lines: tuple[Line, ...]
     shared: Declarations
     local: Declarations

@@ -16,13 +16,13 @@ from typing import Any
 
 from gpucourse.simt.ir.statements import Function
 from gpucourse.simt.lowering.dataflow import find_live, find_state, live_at_end
-from gpucourse.simt.lowering.drafts import Assignment, Atom, Drafts
+from gpucourse.simt.lowering.drafts import Atom, Drafts, RegisterAssignment
 from gpucourse.simt.lowering.flattening import Flattener
 from gpucourse.simt.lowering.regularity import find_regular
-from gpucourse.simt.program import BasicBlock, Code, Fork, Goto, Recurse, Register, Sync
+from gpucourse.simt.program import BasicBlock, Fork, Goto, LoweredCode, Recurse, Register, Sync
 
 
-def assemble(kernel: Function, written: frozenset[str]) -> Code:
+def assemble(kernel: Function, written: frozenset[str]) -> LoweredCode:
     """`written` names the arguments and allocations that the kernel may store to."""
     flattened = Flattener(kernel)
     drafts = flattened.drafts
@@ -36,7 +36,9 @@ def assemble(kernel: Function, written: frozenset[str]) -> Code:
     python = _compile(drafts)
     for basic_block in drafts.basic_blocks:
         _bypass_empty_successors(basic_block)
-    return Code(flattened.entry, tuple(drafts.basic_blocks), tuple(drafts.sites), frozenset(drafts.kinds), python)
+    return LoweredCode(
+        flattened.entry, tuple(drafts.basic_blocks), tuple(drafts.sites), frozenset(drafts.kinds), python
+    )
 
 
 def _compile(drafts: Drafts) -> str:
@@ -57,7 +59,7 @@ def _function_name(basic_block: BasicBlock) -> str:
     return f"basic_block_{basic_block.number}"
 
 
-def _function(basic_block: BasicBlock, assignments: Sequence[Assignment]) -> Iterator[str]:
+def _function(basic_block: BasicBlock, assignments: Sequence[RegisterAssignment]) -> Iterator[str]:
     """A register that no other basic block needs is a local. Locals are reused, which frees arrays while in cache."""
     outlasting = {*basic_block.live, *live_at_end(basic_block)}
     last_read = {register: index for index, assignment in enumerate(assignments) for register in assignment.reads}

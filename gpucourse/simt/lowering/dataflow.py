@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from gpucourse.simt.ir.types import ANYWHERE, Region
-from gpucourse.simt.lowering.drafts import Assignment, LoopDraft
+from gpucourse.simt.lowering.drafts import LoopDraft, RegisterAssignment
 from gpucourse.simt.program import BasicBlock, Fork, Goto, Recurse, Register, Return, Sync
 
 
@@ -26,7 +26,7 @@ def live_at_end(basic_block: BasicBlock) -> set[Register]:
     return live
 
 
-def find_live(basic_blocks: Mapping[BasicBlock, Sequence[Assignment]]) -> None:
+def find_live(basic_blocks: Mapping[BasicBlock, Sequence[RegisterAssignment]]) -> None:
     """Fill in each basic block's `live`. When lanes rejoin, only those registers have to be merged."""
     changed = True
     while changed:
@@ -41,7 +41,7 @@ def find_live(basic_blocks: Mapping[BasicBlock, Sequence[Assignment]]) -> None:
 
 
 def depended_on(
-    registers: Iterable[Register], assignments: Sequence[Assignment], written: frozenset[str]
+    registers: Iterable[Register], assignments: Sequence[RegisterAssignment], written: frozenset[str]
 ) -> tuple[set[Register], set[Region]]:
     """All that these registers are made from: other registers, and memory that the kernel can change."""
     needed, reads = set(registers), set[Region]()

@@ -18,7 +18,7 @@ def placeholders(number: int) -> str:
     return "".join("{}, " for _ in range(number))
 
 
-class Assignment(NamedTuple):
+class RegisterAssignment(NamedTuple):
     """`target = template.format(*operands)`. It runs only in the lanes that the tests in `guards` let through."""
 
     target: Register | None
@@ -46,17 +46,17 @@ class LoopDraft:
     guard_count: int  # how many guards its own statements have
     counted: CountedLoop | None
     is_left_early: bool = False
-    assignments: list[Assignment] = field(default_factory=list)
+    assignments: list[RegisterAssignment] = field(default_factory=list)
     deciders: set[Register] = field(default_factory=set)  # the tests that can end it, or cut an iteration short
 
 
 class Drafts:
     def __init__(self) -> None:
-        self.basic_blocks: dict[BasicBlock, list[Assignment]] = {}
+        self.basic_blocks: dict[BasicBlock, list[RegisterAssignment]] = {}
         self.constants: dict[str, Any] = {}
         self.sites: list[Callable[[], Callable[..., Value]]] = []
         self.loops: list[LoopDraft] = []
-        self.assignments: list[Assignment] = []
+        self.assignments: list[RegisterAssignment] = []
         self.steering: set[Register] = set()  # tests and addresses
         self.kinds: set[Op] = set()
         self.current: BasicBlock | None = None  # None after a jump, where no lane can be
@@ -77,9 +77,11 @@ class Drafts:
         assert self.current is not None
         self.basic_blocks[self.current].append(self.depend(target, template, operands, **facts))
 
-    def depend(self, target: Register | None, template: str, operands: Sequence[Atom], **facts: Any) -> Assignment:
+    def depend(
+        self, target: Register | None, template: str, operands: Sequence[Atom], **facts: Any
+    ) -> RegisterAssignment:
         """Tell the enclosing loops what `target` is made from."""
-        assignment = Assignment(target, template, tuple(operands), self.guards, **facts)
+        assignment = RegisterAssignment(target, template, tuple(operands), self.guards, **facts)
         if template == "{}":
             assignment = assignment._replace(kind=Op.MOVE)
         self.assignments.append(assignment)

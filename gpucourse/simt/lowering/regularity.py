@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.lowering.dataflow import depended_on, overlap
-from gpucourse.simt.lowering.drafts import Assignment, Drafts, LoopDraft
+from gpucourse.simt.lowering.drafts import Drafts, LoopDraft, RegisterAssignment
 from gpucourse.simt.program import Register, RegularLoop
 
 ADDING = {Op.MOVE, Op.RENAME, Op.ADD_LIKE}
@@ -27,11 +27,11 @@ def find_regular(drafts: Drafts, written: frozenset[str]) -> None:
             )
 
 
-def _targets(assignments: Iterable[Assignment]) -> set[Register]:
+def _targets(assignments: Iterable[RegisterAssignment]) -> set[Register]:
     return {assignment.target for assignment in assignments if assignment.target is not None}
 
 
-def _changing(seeds: set[Register], assignments: Sequence[Assignment]) -> set[Register]:
+def _changing(seeds: set[Register], assignments: Sequence[RegisterAssignment]) -> set[Register]:
     """The registers that are made from these."""
     found, size = set(seeds), -1
     while size != len(found):

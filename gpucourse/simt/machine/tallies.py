@@ -5,7 +5,7 @@ from typing import Any
 
 from gpucourse.simt.errors import Line
 from gpucourse.simt.lanes import Tally
-from gpucourse.simt.program import Code
+from gpucourse.simt.program import LoweredCode
 
 Counts = defaultdict[Line, defaultdict[str, Tally]]
 Snapshot = dict[tuple[int, object], Tally]  # by the id of a table, and a key in it
@@ -16,7 +16,7 @@ def no_counts() -> Counts:
 
 
 class Tallies:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: LoweredCode) -> None:
         self._basic_blocks = code.basic_blocks
         self.warps: list[Tally] = [0] * len(code.basic_blocks)  # that ran each basic block
         self.threads: list[Tally] = [0] * len(code.basic_blocks)
