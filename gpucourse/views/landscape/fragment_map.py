@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpucourse.hardware.gpus import NVIDIA_WARP_SIZE
 from gpucourse.text.language import tr, tr_label
 from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, together
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, WHITE, tint
 
-WMMA_LANES = 32  # the fragments' layout is NVIDIA's, whatever the width of the card's warps
+WMMA_LANES = NVIDIA_WARP_SIZE  # the layout of fragments is NVIDIA's, whatever the card
 SIDE, CELL, TOP = 16, 21, 36
 
 
