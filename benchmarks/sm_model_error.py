@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpucourse import cuda, gpu, timeline, trace
 from gpucourse.hardware import table
-from gpucourse.kernels import sgemm, streams
+from gpucourse.kernels import layer_norm, sgemm, streams
 
 BLOCKS = 32
 TRIPS, UNROLLED = 12, 16
@@ -90,6 +90,23 @@ def ladder(measured: pd.DataFrame) -> pd.DataFrame:
     return measured.assign(modelled=gflops, error=measured.gflops / gflops - 1)
 
 
+def layer_norms(measured: pd.DataFrame) -> pd.DataFrame:
+    """Our kernels, which divide the work as llm.c's do, at its size. The error is that of the time."""
+    x, out = np.zeros((2, 8192, 768), np.float32)
+    weight, bias = np.ones((2, 768), np.float32)
+
+    def modelled(run: tuple) -> float:
+        if run.row_owner == "warp":
+            kernel, rows_a_block = layer_norm.norm_by_warps, run.threads // gpu(run.device).warp_size
+        else:
+            kernel, rows_a_block = layer_norm.norm_by_blocks, 1
+        launch = trace(kernel, run.device, estimate=True, progress=False)[len(x) // rows_a_block, run.threads]
+        return (x.nbytes + out.nbytes) / timeline(launch(x, weight, bias, out)).seconds / 1e9
+
+    rates = [modelled(run) for run in measured.itertuples()]
+    return measured.assign(modelled=rates, error=measured.bandwidth_gb_s / rates - 1)
+
+
 def main() -> None:
     measured = table("measured_bandwidth")
     errors = bandwidth_errors(measured)
@@ -103,6 +120,13 @@ def main() -> None:
         print(
             f"  {rung.device:10}{rung.name:24}{rung.gflops:8,.0f} measured {rung.modelled:8,.0f} modelled GFLOPS"
             f"   time {1 + rung.error:.2f}x   {USES[rung.use]}"
+        )
+    norms = layer_norms(table("measured_layer_norm"))
+    report("layer norms, held out", norms.error)
+    for run in norms.itertuples():
+        print(
+            f"  {run.device:10}{f'a {run.row_owner} a row':24}{run.bandwidth_gb_s:8,.0f} measured "
+            f"{run.modelled:8,.0f} modelled GB/s     time {1 + run.error:.2f}x"
         )
 
 
