@@ -143,7 +143,8 @@ class Unpacker:
         own: Any = self._classes.get(name)
         if getattr(own, "_fields", None) == tuple(fields):
             return own._make(items)
-        return namedtuple(name, fields, rename=True)(*items)  # it takes only identifiers
+        made: Any = namedtuple(name, fields, rename=True)  # type: ignore[misc]  # it takes only identifiers
+        return made(*items)
 
     def _member(self, kind: str, name: str, value: object, is_int: bool) -> object:
         own: Any = self._classes.get(kind)
