@@ -6,6 +6,7 @@ import pytest
 from jupyterlab.labapp import LabApp
 
 from gpucourse.cli.main import main
+from gpucourse.course import versions, workbook
 from gpucourse.course.workbook import lessons
 
 
@@ -107,3 +108,37 @@ def test_an_interrupted_copy_leaves_no_half_lesson(tmp_path, monkeypatch):
     monkeypatch.setattr(type(tmp_path), "write_bytes", half)
     assert main(["copy", str(tmp_path)]) == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_a_corrected_lesson_replaces_an_untouched_copy_and_is_offered_for_another(tmp_path, monkeypatch, capsys):
+    main(["copy", str(tmp_path)])
+    ran, answered = tmp_path / "03-warps.ipynb", tmp_path / "04-divergence.ipynb"
+    notebook = nbformat.read(ran, 4)
+    next(cell for cell in notebook.cells if cell.cell_type == "code").execution_count = 1
+    nbformat.write(notebook, ran)
+    answered.write_text(mine := answered.read_text(encoding="utf-8").replace("...", "pass"), encoding="utf-8")
+    main(["copy", str(tmp_path)])
+    assert "corrected" not in capsys.readouterr().out and nbformat.read(ran, 4) == notebook
+
+    def corrected(lesson, code="", read=workbook.read):
+        notebook = read(lesson, code)
+        if lesson.name in (ran.name, answered.name):
+            notebook.cells[-1].source += " Erratum."
+        return notebook
+
+    monkeypatch.setattr(workbook, "read", corrected)
+    main(["copy", str(tmp_path)])
+    printed = capsys.readouterr().out
+    assert "up to date now: 03." in printed and "after you began them: 04." in printed
+    assert "Erratum" in ran.read_text(encoding="utf-8") and answered.read_text(encoding="utf-8") == mine
+
+
+def test_a_copy_from_a_release_with_no_stamp_is_recognised(tmp_path, monkeypatch):
+    cells = [nbformat.v4.new_markdown_cell("# 03 · An earlier lesson")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path := tmp_path / "03-warps.ipynb")
+    assert len(versions.unstamped_versions()[path.name]) >= 4  # two languages, solved and not
+    assert workbook.copy_lessons(tmp_path, only=[workbook.find_lesson("03")]).kept == [path.name]
+    monkeypatch.setitem(
+        versions.unstamped_versions(), path.name, [versions.Version(versions.fingerprint_of(cells), False)]
+    )
+    assert workbook.copy_lessons(tmp_path, only=[workbook.find_lesson("03")]).updated == [path.name]

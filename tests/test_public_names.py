@@ -2,21 +2,20 @@
 
 import doctest
 import inspect
-import pkgutil
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
-import gpucourse
+from gpucourse.site.api_reference import modules_listed_in
+
+MODULES = [
+    *modules_listed_in((Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")),
+    "gpucourse.kernels.gradient",
+]
 
 
-def public_modules():
-    names = [found.name for found in pkgutil.walk_packages(gpucourse.__path__, "gpucourse.")]
-    modules = [gpucourse, *(import_module(name) for name in names if not name.endswith(("__main__", "preload")))]
-    return [module for module in modules if hasattr(module, "__all__")]
-
-
-@pytest.mark.parametrize("module", public_modules(), ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", map(import_module, MODULES), ids=lambda module: module.__name__)
 def test_every_public_name_has_an_example(module):
     for name in module.__all__:
         thing = getattr(module, name)

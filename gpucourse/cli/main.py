@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 from gpucourse.course.progress import progress
-from gpucourse.course.workbook import copy_lessons, find_lesson, lessons, set_aside
+from gpucourse.course.workbook import copy_lessons, find_lesson, lesson_number, lessons, set_aside
 from gpucourse.grading.running.processes import GradingLimits
 from gpucourse.hardware import gpu
 from gpucourse.runtime.device_query import devices
 from gpucourse.site.command import site
 from gpucourse.text.language import CATALOGUES, VARIABLE, joined, language, language_of, speaking, tr
-from gpucourse.text.spelling import counted
+from gpucourse.text.spelling import commas, counted
 
 DEFAULT_FOLDER = "workbook"
 NEWS_POP_UP = "@jupyterlab/apputils-extension:announcements"
@@ -234,7 +234,7 @@ def _copy(folder: Path, reset: Sequence[str] = (), solved: bool = False) -> None
                 )
             )
     earlier = language_of(folder)
-    copied, kept = copy_lessons(folder, solved, only=chosen)
+    copied, updated, kept, outdated = copy_lessons(folder, solved, only=chosen)
     report = [tr("Copied {notebooks} to {folder}.", notebooks=counted(len(copied), "notebook"), folder=folder)]
     if kept:
         report.append(tr("Left as you had them: {notebooks}.", notebooks=counted(len(kept), "notebook")))
@@ -242,7 +242,26 @@ def _copy(folder: Path, reset: Sequence[str] = (), solved: bool = False) -> None
         report.append(
             tr("They keep their language. `gpucourse copy DIR --reset LESSON` changes one, and keeps your version.")
         )
+    if updated:
+        report.append(
+            tr(
+                "These were corrected, and you had not changed them, so they are up to date now: {lessons}.",
+                lessons=_numbers(updated),
+            )
+        )
+    if outdated:
+        report.append(
+            tr(
+                "These were corrected after you began them: {lessons}. `gpucourse copy DIR --reset LESSON` gives you the "
+                "new version of one, and keeps yours beside it.",
+                lessons=_numbers(outdated),
+            )
+        )
     print(joined(report), flush=True)
+
+
+def _numbers(names: Sequence[str]) -> str:
+    return commas([lesson_number(find_lesson(name)) for name in names])
 
 
 def _lab(options: argparse.Namespace) -> None:

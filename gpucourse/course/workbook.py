@@ -7,10 +7,12 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import nbformat
 
 from gpucourse.course.slide_breaks import mark_slides
+from gpucourse.course.versions import STAMP, Copy, Version, fingerprint_of
 from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.text.language import FOLDER_NOTE, NAMES, language, language_of, prose, tr
 from gpucourse.text.saving import write_whole
@@ -69,33 +71,53 @@ def fresh_copy(lesson: Traversable, solved: bool = False, code: str = "") -> str
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.update(source=solutions.get(cell.source, cell.source), outputs=[], execution_count=None)
+    notebook.metadata[STAMP] = Version(fingerprint_of(notebook.cells), solved)._asdict()
     return f"{nbformat.writes(notebook)}\n"
 
 
-def copy_lessons(folder: Path, solved: bool = False, only: Sequence[Traversable] = ()) -> tuple[list[str], list[str]]:
-    """Return the names of the lessons that were copied, and of those that were there and so were left alone.
+class CopyReport(NamedTuple):
+    """The names of the lessons, by what became of each."""
 
-    Only a copy in another language that is still, byte for byte, as we wrote it gives way.
-    """
+    copied: list[str]
+    updated: list[str]  # their copies were untouched, and of an earlier version
+    kept: list[str]
+    outdated: list[str]  # those of `kept` that have been corrected since
+
+
+def copy_lessons(folder: Path, solved: bool = False, only: Sequence[Traversable] = ()) -> CopyReport:
+    """A copy gives way only if no cell of it was changed, and then only to a newer version or another language."""
     folder.mkdir(parents=True, exist_ok=True)
-    copied, kept = [], []
-    others = [code for code in NAMES if code != language()]
-    is_changing = language_of(folder) != language()
+    report = CopyReport([], [], [], [])
+    is_changing_language = language_of(folder) != language()
     for lesson in only or lessons():
         mine = folder / lesson.name
-        unread = (
-            is_changing
-            and mine.is_file()
-            and mine.read_bytes() in (fresh_copy(lesson, solved, c).encode() for c in others)
-        )
-        if os.path.lexists(mine) and not unread:
-            kept.append(lesson.name)
-        else:
-            write_whole(mine, fresh_copy(lesson, solved).encode(), replace=unread)
-            copied.append(lesson.name)
-    if is_changing:
+        if not os.path.lexists(mine):
+            write_whole(mine, fresh_copy(lesson, solved).encode())
+            report.copied.append(lesson.name)
+            continue
+        copy = Copy.read(mine)
+        untouched = copy.untouched_version if copy else None
+        if untouched and not _is_current(untouched, lesson, language()):
+            write_whole(mine, fresh_copy(lesson, untouched.is_solved).encode(), replace=True)
+            (report.copied if is_changing_language else report.updated).append(lesson.name)
+            continue
+        report.kept.append(lesson.name)
+        if copy and not untouched and _is_outdated(copy, lesson):
+            report.outdated.append(lesson.name)
+    if is_changing_language:
         write_whole(folder / FOLDER_NOTE, language().encode(), replace=True)
-    return copied, kept
+    return report
+
+
+def _is_current(version: Version, lesson: Traversable, code: str) -> bool:
+    today = json.loads(fresh_copy(lesson, version.is_solved, code))
+    return version.fingerprint == fingerprint_of(today["cells"])
+
+
+def _is_outdated(copy: Copy, lesson: Traversable) -> bool:
+    return bool(copy.origins) and not any(
+        _is_current(origin, lesson, code) for code in NAMES for origin in copy.origins
+    )
 
 
 def set_aside(folder: Path, lesson: Traversable) -> Path | None:
