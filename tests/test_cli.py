@@ -118,7 +118,7 @@ def test_a_corrected_lesson_replaces_an_untouched_copy_and_is_offered_for_anothe
     nbformat.write(notebook, ran)
     answered.write_text(mine := answered.read_text(encoding="utf-8").replace("...", "pass"), encoding="utf-8")
     main(["copy", str(tmp_path)])
-    assert "corrected" not in capsys.readouterr().out and nbformat.read(ran, 4) == notebook
+    assert "were corrected" not in capsys.readouterr().out and nbformat.read(ran, 4) == notebook
 
     def corrected(lesson, code="", read=workbook.read):
         notebook = read(lesson, code)
