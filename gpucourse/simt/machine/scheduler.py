@@ -26,7 +26,7 @@ from gpucourse.simt.refusals import Refusal
 
 RESULT = 0  # the register in which a routine hands back its value
 MAX_RECURSION_DEPTH = 200
-ITERATIONS_PER_FLUSH = 64
+ITERATIONS_PER_FLUSH = 64  # how often a long loop lets the batch catch up on its bookkeeping
 MAX_QUEUE_LENGTH = 64  # of groups at one basic block, before they are merged to save memory
 MIN_TO_PACK = 1024  # threads in a layout; below that, idle lanes cost less than packing does
 # A loop's lanes are packed when the share of live ones falls below these. Packing loses the small shapes of values,
@@ -45,7 +45,7 @@ class Scheduler:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self._ready: dict[int, list[Group]] = {}  # by the number of the basic block that they run next
-        self._first_ready = math.inf
+        self._first_ready = math.inf  # the lowest of those numbers, or infinity while no group is ready
         self._parked: list[Parked] = []
         self._syncs = SyncQueue(batch)
         self._returned: list[Group] = []
@@ -61,9 +61,9 @@ class Scheduler:
         following: BasicBlock | None
         while True:
             lanes = group.lanes
-            if current.per_warp:
+            if current.per_warp:  # counting warps takes time, so do it only where some counter needs them
                 warps[current.number] += lanes.warps
-                steps[lanes] += current.steps
+                steps[lanes] += current.steps  # to tell long blocks from short ones
             threads[current.number] += lanes.threads
             test = current.code(batch, lanes, group.values) if current.code else None
             match end := current.end:
@@ -78,7 +78,7 @@ class Scheduler:
                 case Return():
                     self._returned.append(Group(lanes, {RESULT: group.values[end.result]}))
                     following = None
-                case _:
+                case _:  # Exit
                     batch.end_threads(lanes)
                     following = None
             if following:
@@ -92,8 +92,10 @@ class Scheduler:
             current, group = furthest_back
 
     def _next(self) -> tuple[BasicBlock, Group] | None:
+        """Take the group that is furthest back, with all the lanes that wait there. None if all have ended."""
         if self._parked:
             self._wake()
+        # Held lanes go on once no ready group can still join them. Parked ones might, so then no sync is forced.
         while self._syncs.held and self._first_ready >= self._syncs.horizon():
             released = self._syncs.release(force=not self._parked)
             if not released:
@@ -142,7 +144,7 @@ class Scheduler:
                 group.lanes = yes
                 if test.size == lanes.layout.size:
                     pack_below = PACK_BELOW_IF_FULL_SIZE
-        elif not test:
+        elif not test:  # a scalar: all lanes go the same way
             return fork.no
         if fork.enters:
             self._enter_loop(fork.enters, group)
@@ -153,6 +155,7 @@ class Scheduler:
     def _enter_loop(self, loop: LoopInfo, group: Group) -> None:
         if not loop.always_ends:
             self._termination_checks[loop] = TerminationCheck(loop, self.batch)
+        # An estimate may skip iterations of a regular loop.
         self._samplers[loop] = sampler_for(loop.regular, self.batch, group)
 
     def _repeat_loop(self, loop: LoopInfo, body: BasicBlock, group: Group, pack_below: float) -> BasicBlock | None:
@@ -162,7 +165,7 @@ class Scheduler:
             if check.is_waiting(group):
                 self._parked.append(Parked(body, group, check.for_parked_lanes()))
                 self.batch.run.has_waited = True
-                self._syncs.lanes_are_scattered = True
+                self._syncs.lanes_are_scattered = True  # others will overtake these, so a sync may have to wait
                 return None
         if sampler := self._samplers[loop]:
             sampler.between_iterations(group)
@@ -184,6 +187,7 @@ class Scheduler:
         if returned is None:
             return None
         if returned.lanes is not group.lanes:  # some threads ended in there, or a loop packed them
+            # Only values in one layout can share a group, so unpack both the caller's and the result.
             kept = [register for register in call.target.live if register != call.result]
             caller = merge([group], kept, batch.everyone, unpack=True)
             returned = merge([returned], [RESULT], batch.everyone, unpack=True)
