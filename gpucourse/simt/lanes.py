@@ -1,12 +1,16 @@
 """How the threads of a batch share NumPy arrays, and which of them are running.
 
-A batch is some blocks that run side by side. A value has five axes: rows of blocks, blocks, and threadIdx.z, y and x.
-An axis along which it does not change has length 1, and NumPy broadcasts it. So in a matrix product `row` has one
-element for each row, `a[row, k]` loads only that many, and a loop's counter is a single number. Only what really
-differs in every thread is full size.
+A batch is some blocks that run side by side, arranged in rows and columns (where it can, blockIdx.x runs along a row).
+A value is what one variable holds in all their threads. It has five axes: the block's row, the block's column, and
+threadIdx.z, y and x. An axis along which it does not change has length 1, and NumPy broadcasts it. So in a matrix
+product `i` has one element for each row of the matrix, and `a[i, k]` loads only that many. A loop's counter is a
+scalar, with no axes at all (`not value.ndim`). Only what really differs in every thread is full size.
 
 `Lanes` is the active mask. As on a GPU, idle lanes go through the arithmetic too, and what they get is ignored. When
 a loop has lost many of its lanes, the rest are packed into a flat list, so that the idle ones cost nothing.
+
+Counts are for the whole batch, except in an estimate. That runs only a sample of the grid's blocks and gives each a
+weight of its own (`block_sampling.py`), so it needs each block's counts apart.
 """
 
 import math
@@ -17,7 +21,7 @@ import numpy as np
 from gpucourse.simt.ir.types import Ints, Mask, Value
 
 Tally = int | Ints  # a count for the whole batch, or in an estimate one for each of its blocks
-MAX_ANCESTORS = 16
+MAX_ANCESTORS = 16  # or a loop that loses a lane in each iteration would keep all its masks alive
 
 
 class Layout:
@@ -82,12 +86,12 @@ class Layout:
         if mask is None:
             return np.int64(self.warps_per_block)
         rows, columns = mask.shape[:2]
-        of_blocks = self.with_blocks(rows, columns).full(mask).reshape(-1, self.threads_per_block)
-        if self.threads_per_block % self.warp_size:
+        block_masks = self.with_blocks(rows, columns).full(mask).reshape(-1, self.threads_per_block)
+        if self.threads_per_block % self.warp_size:  # each block's last warp is short
             first_lanes = np.arange(0, self.threads_per_block, self.warp_size)
-            is_live = np.logical_or.reduceat(of_blocks, first_lanes, axis=1)
-        else:
-            is_live = pack_lanes(of_blocks, self.warp_size) != 0
+            is_live = np.logical_or.reduceat(block_masks, first_lanes, axis=1)
+        else:  # quicker: each warp's mask becomes one integer, as in a ballot
+            is_live = pack_lanes(block_masks, self.warp_size) != 0
         return is_live.reshape(rows, columns, -1).sum(axis=2)
 
     def tally(self, warps: Ints, counts: Ints | None = None) -> Tally:
@@ -125,6 +129,7 @@ class PackedLayout(Layout):
         return self.whole.full(value)[self.ids] if value.ndim else value
 
     def remember_original(self, packed: Value, original: Value | None) -> None:
+        """If the loop never changes this value, its lanes get the original back afterwards, in its small shape."""
         self._originals[id(packed)] = packed, original  # keeping `packed` alive keeps its id from being reused
 
     def original(self, value: Value) -> Value | None:
@@ -135,7 +140,8 @@ class PackedLayout(Layout):
 
     def count_warps(self, mask: Mask | None) -> Value:
         warps = self.warp if mask is None else self.warp[mask]
-        blocks = warps[run_starts(warps)] // self.warps_per_block
+        distinct_warps = warps[run_starts(warps)]
+        blocks = distinct_warps // self.warps_per_block
         return np.bincount(blocks, minlength=self.blocks).reshape(self.whole.shape[:2])
 
 
@@ -150,18 +156,20 @@ class Lanes:
             count = layout.size if mask is None else _count(layout, mask)
         self.count = count
         self.is_everyone = count == layout.whole.size
-        # Lanes that rejoin get their parent back, and with it all that is known about its accesses.
+        # The parent is the lanes that these split from at a branch. When they rejoin they get that very object back,
+        # because the costs of memory accesses are cached for each Lanes object.
         self.parent = parent if parent and parent.ancestors < MAX_ANCESTORS else None
         self.ancestors: int = self.parent.ancestors + 1 if self.parent else 0
-        self.threads: Tally = layout.tally(self.warp) if layout.by_block else count
+        self.threads: Tally = layout.tally(self.warp) if layout.by_block else count  # `count`, as a Tally
 
     @cached_property
     def warps(self) -> Tally:
         """How many have a live lane."""
-        layout, each = self.layout, self.warps_of_blocks
+        layout, warps = self.layout, self.warps_of_blocks
         if layout.by_block:
-            return np.broadcast_to(each, layout.whole.shape[:2]).flatten()
-        return int(each.sum()) * (layout.blocks // int(each.size))
+            return np.broadcast_to(warps, layout.whole.shape[:2]).flatten()
+        blocks_per_element = layout.blocks // int(warps.size)
+        return int(warps.sum()) * blocks_per_element
 
     @cached_property
     def warps_of_blocks(self) -> Value:
@@ -177,13 +185,18 @@ class Lanes:
         return count > 0
 
     def where(self, condition: Value) -> "Lanes | None":
+        """Those of these lanes for which a condition holds. None if there are none."""
         mask, count = self.live(condition)
         if count == self.count:
             return self
         return Lanes(self.layout, mask, self, count) if count else None
 
     def representatives(self, value: Value) -> "Lanes":
-        """Where neither the value nor the mask changes from block to block, one block can be counted for all."""
+        """These lanes, in as few blocks as show all that the value holds.
+
+        If neither the value nor the mask changes from row to row, one row stands for all, and likewise one column.
+        A caller that counts something in them must scale it up.
+        """
         layout = self.layout
         if layout is not layout.whole:
             return self
@@ -203,6 +216,7 @@ class Lanes:
         return self._of_live(self.layout.full(value))
 
     def unflat(self, values: Value) -> Value:
+        """The reverse of `flat`. Idle lanes get zero."""
         if self.mask is None:
             return values.reshape(self.layout.shape)
         full = np.zeros(self.layout.size, values.dtype)
@@ -237,6 +251,7 @@ class Lanes:
 
     @cached_property
     def lane(self) -> Ints:
+        """Each one's number in its warp."""
         return self.thread & (self.layout.warp_size - 1)  # the remainder, several times quicker than %
 
     @cached_property
@@ -248,7 +263,8 @@ class Lanes:
 
 
 def _count(layout: Layout, mask: Mask) -> int:
-    return int(np.count_nonzero(mask)) * (layout.size // mask.size)
+    threads_per_element = layout.size // mask.size  # a mask is broadcast like any other value
+    return int(np.count_nonzero(mask)) * threads_per_element
 
 
 def pack_lanes(flags: Mask, warp_size: int) -> Value:

@@ -1,4 +1,15 @@
-"""The one place where a launch gets its time: the launch itself, its waves of blocks, and its tail."""
+"""The one place where a launch gets its time: the launch itself, its waves of blocks, and its tail.
+
+The time is a fixed cost for launching, plus the longest of three: all the work spread evenly over the SMs, the work of
+the SM that gets most, and the longest single block. Each comes from replays on one SM (`scheduler.py`).
+
+- What is replayed is the representative block: one recorded block, with its loops cut short and its instructions
+  weighted so that it stands for the launch's average block (`representative.py`).
+- A wave is as many blocks as are resident at once. The tail is a last wave that is not full.
+- `cycles_per_block` is a rate: a busy SM finishes a block that often. `cycles_alone` is a duration: how long one block
+  takes on an idle GPU.
+- A resource is whatever blocks queue for: the schedulers ("issue"), a pipe, L2, DRAM or the atomic units.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -20,7 +31,7 @@ from gpucourse.text.language import joined, tr
 
 MAX_REPLAYED_INSTRUCTIONS = 30_000  # a replay sees as many generations of blocks as fit in this
 MAX_GENERATIONS = 6
-ABRIDGED_WEIGHT = 1.5  # an event that weighs more shows that the block's loops were cut short
+ABRIDGED_WEIGHT = 1.5  # a greater weight in the representative block shows that its loops were cut short
 SHARE_STEPS = 32  # shares are rounded, so that one that hardly changes with the size of a launch gets the same replay
 BOUND_BY_RESOURCE = {"DRAM": "memory", "L2": "cache", LOAD_STORE: LOAD_STORE, "atomics": "atomics"}  # else "compute"
 
@@ -61,9 +72,9 @@ class Prediction:
 
     @property
     def cycles_if_balanced(self) -> float:
-        """If all SMs were busy from the start of the launch to its end. No roof allows fewer."""
-        first_load = self.chip.latency["global"] if self.work.bytes_loaded else 0
-        return first_load + self.cycles_per_block * self.work.blocks / self.sms
+        """If all SMs were busy from the start of the launch to its end. It is never below the roofline's time."""
+        first_load_latency = self.chip.latency["global"] if self.work.bytes_loaded else 0  # nothing hides this one
+        return first_load_latency + self.cycles_per_block * self.work.blocks / self.sms
 
     @property
     def utilization(self) -> dict[str, float]:
@@ -80,17 +91,21 @@ class Prediction:
         return "launch" if self.launch_seconds > self.seconds / 2 else "latency"
 
     def _cycles_of_busiest_sm(self) -> float:
-        if self.work.block_steps is None:
-            load: float = math.ceil(self.work.blocks / self.sms)
-        else:
-            fixed_share = min(1, turnover(self.chip) / self.cycles_alone)
-            load = busiest_sm(self.work.blocks, self.work.block_steps, self.sms, self.resident_blocks, fixed_share)
-        return cycles_in_waves(load, self.resident_blocks, self._cycles_per_wave(), self.cycles_alone)
+        blocks = self._blocks_of_busiest_sm()
+        return cycles_in_waves(blocks, self.resident_blocks, self._cycles_per_wave(), self.cycles_alone)
+
+    def _blocks_of_busiest_sm(self) -> float:
+        """Its work, in average blocks."""
+        if self.work.block_steps is None:  # all blocks are equally long
+            return math.ceil(self.work.blocks / self.sms)
+        fixed_share = min(1, turnover(self.chip) / self.cycles_alone)  # of a block's time: even an empty one takes it
+        return busiest_sm(self.work.blocks, self.work.block_steps, self.sms, self.resident_blocks, fixed_share)
 
     def _cycles_per_wave(self) -> float:
         """On the busiest SM. While it finishes its last blocks the others are idle, and leave it what they share."""
         cycles = self.cycles_per_block
-        if max(self.busy["DRAM"], self.busy["atomics"]) > constant("saturated_share") * cycles:
+        contended_cycles = max(self.busy["DRAM"], self.busy["atomics"])
+        if contended_cycles > constant("saturated_share") * cycles:  # otherwise the other SMs do not hold it back
             idle = self._other_sms._replace(dram_bytes_per_cycle=math.inf, atomic_cycles=self._atomic_cycles(sms=1))
             replay = self._replay(idle, self.resident_blocks)
             undisturbed = max(self._pace(replay, self.resident_blocks), *self._busy_on_chip(replay).values())
@@ -98,9 +113,11 @@ class Prediction:
         return cycles * self.resident_blocks
 
     def _cycles_of_longest_block(self) -> float:
+        """Replay the same instructions, weighted as if their loops ran as long as that block's."""
         if self.work.block_steps is None:
             return self.cycles_alone
-        weights = self.work.representative.weights_for(float(self.work.block_steps.steps.max())).tolist()
+        most_steps = float(self.work.block_steps.steps.max())
+        weights = self.work.representative.weights_for(most_steps).tolist()  # by the event that an instruction is for
         programs = [
             [own._replace(weight=weights[own.instruction.event]) for own in program] for program in self.block.programs
         ]
@@ -119,8 +136,9 @@ class Prediction:
 
     @cached_property
     def cycles_per_block(self) -> float:
-        at_peak = seconds_at_peak(self.work, self.card) * self.chip.hertz * self.sms / self.work.blocks
-        return max(self._pace(self.steady_replay, self.resident_blocks), at_peak, *self.busy.values())
+        """What the replay shows, but no fewer than the card's peak flops or any one resource allow."""
+        at_peak_flops = seconds_at_peak(self.work, self.card) * self.chip.hertz * self.sms / self.work.blocks
+        return max(self._pace(self.steady_replay, self.resident_blocks), at_peak_flops, *self.busy.values())
 
     @property
     def min_cycles_per_block(self) -> float:
@@ -136,14 +154,16 @@ class Prediction:
     @cached_property
     def _pipe_cycles(self) -> dict[str, float]:
         """A block's cycles in the schedulers and in each pipe."""
-        per_block = {"issue": 0.0}
+        per_block = {"issue": 0.0}  # stays 0 only for a block with no instructions
         for pipe, cycles in self._timed.busy.items():
             copies = 1 if pipe == LOAD_STORE else self.chip.schedulers
             per_block[pipe] = cycles * self._coverage_factor / copies
         return per_block
 
     def _busy_on_chip(self, replay: Replay) -> dict[str, float]:
-        scale = self._coverage_factor / len(replay.finish_times)
+        """Like `busy`, for any replay. DRAM is off the chip, so it counts as 0."""
+        blocks_replayed = len(replay.finish_times)
+        scale = self._coverage_factor / blocks_replayed
         in_memory = {resource: cycles * scale for resource, cycles in replay.memory.busy.items()}
         return self._pipe_cycles | in_memory | {"DRAM": 0}
 
@@ -172,12 +192,13 @@ class Prediction:
     @cached_property
     def _other_sms(self) -> OtherSMs:
         loaded, stored = self.work.bytes_loaded, self.work.bytes_stored
+        bus_turning = mixing(loaded, stored)  # from 0 to 1: DRAM loses time when loads and stores alternate
         return OtherSMs(
             dram_bytes_per_cycle=self.chip.dram_rate(loaded, stored) / self.sms / self.chip.hertz,
             load_share=self._dram_share(loaded, self.block.distinct_sectors.loaded),
             store_share=self._dram_share(stored, self.block.distinct_sectors.stored),
             atomic_cycles=self._atomic_cycles(self.sms),
-            queueing_delay=constant("queueing_delay") + constant("mixed_queueing_delay") * mixing(loaded, stored),
+            queueing_delay=constant("queueing_delay") + constant("mixed_queueing_delay") * bus_turning,
         )
 
     def _dram_share(self, bytes_in_launch: float, sectors_in_block: float) -> float:
@@ -188,9 +209,12 @@ class Prediction:
         return min(1, round(share * SHARE_STEPS) / SHARE_STEPS)
 
     def _atomic_cycles(self, sms: int) -> float:
-        """For each of this SM's turns on the hottest cache line, while so many SMs are at work."""
+        """What one of this SM's updates of the hottest cache line costs, while so many SMs are at work.
+
+        The hottest line is the one that gets most of a block's atomics. L2 updates it for one SM at a time.
+        """
         atomics = self.work.atomics
-        competing_sms = 1 + (sms - 1) * atomics.sharers
+        competing_sms = 1 + (sms - 1) * atomics.sharers  # the share of the other blocks that update it too
         return constant("l2_cycles_per_atomic") * atomics.hot_share * competing_sms
 
     # Replays.
@@ -201,6 +225,7 @@ class Prediction:
 
     @property
     def _coverage_factor(self) -> float:
+        """It scales a replay up for the lines that other blocks ran and the representative block never did."""
         return self.work.representative.coverage_factor
 
     def _replay(
@@ -215,7 +240,10 @@ class Prediction:
         return cached_replay(self._timed, setup, profiled)
 
     def _pace(self, replay: Replay, resident_blocks: int) -> float:
-        """Cycles a block. The first generation is left out if we can: it starts on an idle SM, all in step."""
+        """The mean cycles from one block's end to the next's.
+
+        The first generation is left out if there are more: it starts on an idle SM, all in step.
+        """
         finished = sorted(replay.finish_times)
         if len(finished) > resident_blocks:
             start, blocks = finished[resident_blocks - 1], len(finished) - resident_blocks
@@ -236,7 +264,7 @@ def occupancy_of(work: Workload, card: GPU, registers: int | None = None) -> Occ
     threads = work.representative.threads
     if registers is None:
         registers = min(work.code.registers, work.max_registers or card.limits.max_registers_per_thread)
-        while not occupancy(card, threads, registers).blocks:
+        while not occupancy(card, threads, registers).blocks:  # a compiler would spill until one block fits
             registers -= 1
     return occupancy(card, threads, registers, work.shared_bytes)
 

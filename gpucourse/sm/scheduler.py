@@ -1,8 +1,14 @@
-"""Replay blocks on one SM.
+"""Replay blocks on one SM: take the instructions that a block's warps ran, and find the cycle at which each issues.
 
 Each warp issues its instructions in order, and an instruction waits until its inputs have arrived (the scoreboard).
 Each scheduler issues at most one instruction a cycle, from whichever of its warps was ready first. Nothing here knows
 about hiding latency: that comes out of the replay.
+
+- A pipe is the unit that carries out one kind of instruction. Each scheduler has its own, except for load/store.
+- An instruction takes one or more issue slots: a division, for one, is several of the GPU's own instructions.
+- A block slot is the SM's room for one resident block. The blocks that follow one another in it are its generations.
+- Long loops are cut short before the replay. An instruction's weight is how often the like of it runs in a whole
+  block, so weighted sums give the time of whole blocks.
 """
 
 import heapq
@@ -21,7 +27,7 @@ from gpucourse.sm.requests import MemoryRequest
 from gpucourse.sm.timing import LOAD_STORE, TimedBlock, TimedInstruction
 from gpucourse.text.language import later
 
-STALLS = (
+STALLS = (  # `later` marks a name that is translated when it is shown
     later("global memory"),
     later("shared memory"),
     later("arithmetic"),
@@ -55,7 +61,7 @@ class ReplaySetup(NamedTuple):
 
 @dataclass(slots=True)
 class Pipe:
-    free_from: float = 0.0
+    free_from: float = 0.0  # a cycle
 
 
 @dataclass(slots=True)
@@ -82,7 +88,8 @@ class ResidentWarp:
     scheduler: WarpScheduler
     program: list[TimedInstruction]
     clock: int  # the first cycle at which it could issue again
-    results: list[int] = field(default_factory=list)  # for each instruction so far, when its result arrives
+    # For each instruction so far, when its result arrives. So its length is also the program counter.
+    results: list[int] = field(default_factory=list)
     drained: int = 0  # when its last store is over
 
 
@@ -94,17 +101,18 @@ class Replay:
         self.profiled = profiled
         self.memory = MemorySystem(self.chip, setup.others)
         self.finish_times: list[int] = []
-        # All sums are weighted: an instruction counts as often as the like of it runs in a whole block.
+        # Like all sums here, these are weighted.
         self.warp_cycles: defaultdict[tuple[str, str, Line | None], float] = defaultdict(float)  # state, pipe, line
         self.spans: list[WarpSpan] = []  # of the drawn scheduler's warps
         self.loads: list[tuple[int, int]] = []  # those warps' global loads: the warp, and the cycle
         self._programs = block.programs
         self._setup = setup
         self._queue: list[tuple[int, int, ResidentWarp]] = []  # by when the warp is ready, then by its number
-        self._times: list[int] = [0]  # when each instruction was issued, or a block ended
-        self._weights: list[float] = [1]
+        self._times: list[int] = [0]  # the start, and then when each instruction was issued or a block ended
+        self._weights: list[float] = [1]  # of each of those
         self._schedulers: list[WarpScheduler] = []
-        self._run(list(block.busy))
+        pipes = list(block.busy)  # the names of those that it uses
+        self._run(pipes)
         order = np.argsort(self._times, kind="stable")
         self._sorted_times = np.array(self._times)[order]
         self._sorted_weights = np.array(self._weights)[order]
@@ -112,8 +120,12 @@ class Replay:
             spent.clear()
 
     def whole_cycles(self, start: int, stop: int) -> float:
-        """How long that stretch takes for whole blocks. The wait before each instruction has its weight."""
-        return float(np.diff(self._sorted_times.clip(start, stop)) @ self._sorted_weights[1:])
+        """How long that stretch would take if no loop were cut short.
+
+        The wait from one issue on the SM to the next counts as often as the instruction that ends it.
+        """
+        waits = np.diff(self._sorted_times.clip(start, stop))  # those outside the stretch become 0
+        return float(waits @ self._sorted_weights[1:])
 
     def _run(self, pipes: list[str]) -> None:
         load_store = Pipe()  # there is one for the whole SM
@@ -145,32 +157,36 @@ class Replay:
             if results[producer] > ready:
                 ready = results[producer]
         if self.profiled and ready > warp.clock:
+            # Blame the input that came last. In a tie `max` goes by name, which puts memory before arithmetic.
             stall = max([program[producer].stall for producer in instruction.waits_for if results[producer] == ready])
             self._spend(warp, ready, stall, instruction.line, instruction.weight)
         warp.clock = ready
         heapq.heappush(self._queue, (ready, warp.number, warp))
 
     def _issue(self, warp: ResidentWarp) -> None:
-        """Each slot waits for its pipe, and then for a cycle in which the scheduler issues nothing else."""
-        _, slots, pipe_name, occupies, latency, weight, request, kind, line = warp.program[len(warp.results)]
+        """Each issue slot waits for its pipe, and then for a cycle in which the scheduler issues nothing else."""
+        instruction = warp.program[len(warp.results)]
+        _, issue_slots, pipe_name, pipe_cycles, latency, weight, request, kind, line = instruction
         issued, pipe = warp.scheduler.issued, warp.scheduler.pipes[pipe_name]
-        clock, free = warp.clock, pipe.free_from
-        for _ in range(slots):  # the model's innermost loop, in which calls of `max` would show
-            cycle = ready = int(free) if free > clock else clock
+        clock, pipe_free = warp.clock, pipe.free_from
+        for _ in range(issue_slots):  # the model's innermost loop: a conditional is quicker than a call of `max`
+            has_pipe_from = int(pipe_free) if pipe_free > clock else clock
+            cycle = has_pipe_from
             while cycle in issued:
                 cycle += 1
             issued.add(cycle)
             clock = cycle + 1
-            free = (free if free > cycle else cycle) + occupies
+            pipe_free = (pipe_free if pipe_free > cycle else cycle) + pipe_cycles
             if self.profiled:
-                self._spend(warp, ready, "busy pipe", line, weight, pipe_name)
+                self._spend(warp, has_pipe_from, "busy pipe", line, weight, pipe_name)
                 self._spend(warp, cycle, "not selected", line, weight)
                 self._spend(warp, clock, "issuing", line, weight)
-        warp.clock, pipe.free_from = clock, free
+        warp.clock, pipe.free_from = clock, pipe_free
         self._times.append(cycle)
         self._weights.append(weight)
         if request:
-            warp.results.append(self._access(warp, kind, request, free - 1, line, weight))
+            last_cycle_in_pipe = pipe_free - 1
+            warp.results.append(self._access(warp, kind, request, last_cycle_in_pipe, line, weight))
         else:
             warp.results.append(cycle + latency)
         if kind == "barrier":
@@ -193,13 +209,15 @@ class Replay:
         if kind == "load":
             return math.ceil(self.memory.load(cache, request, cycle, weight))
         if kind == "store":
-            turn = back = self.memory.store(cache, request, cycle, weight)
+            served = result_arrives = self.memory.store(cache, request, cycle, weight)
         else:
-            turn, back = self.memory.atomic(cache, request, cycle, weight)
-        # The warp carries on without waiting, unless the queue is full: it holds one DRAM latency's worth.
-        warp.drained = max(warp.drained, math.ceil(turn))
-        self._spend(warp, int(turn) - latency["global"], "global memory", line, weight)
-        return math.ceil(back)
+            served, result_arrives = self.memory.atomic(cache, request, cycle, weight)
+        warp.drained = max(warp.drained, math.ceil(served))
+        # A write waits in a queue until it is served, and the warp carries on, unless that queue is full.
+        # It holds one DRAM latency's worth.
+        queue_has_room = int(served) - latency["global"]
+        self._spend(warp, queue_has_room, "global memory", line, weight)
+        return math.ceil(result_arrives)
 
     def _release_if_complete(self, block: ResidentBlock) -> None:
         if block.at_barrier and len(block.at_barrier) == block.running:
@@ -214,7 +232,7 @@ class Replay:
         """A warp ends when its results have arrived and its stores are over."""
         last_result = max(warp.results, default=0)
         last_stall = warp.program[warp.results.index(last_result)].stall if warp.results else ""
-        end, stall = max((warp.drained, "global memory"), (last_result, last_stall))
+        end, stall = max((warp.drained, "global memory"), (last_result, last_stall))  # whichever is later
         self._spend(warp, end, stall, line=None, weight=1)
         block = warp.block
         block.running -= 1
@@ -225,6 +243,7 @@ class Replay:
             self._replace(block)
 
     def _replace(self, block: ResidentBlock) -> None:
+        """Give a finished block's slot to the next generation."""
         free = max(warp.clock for warp in block.finished) + self._setup.turnover
         for warp in block.finished:
             self._spend(warp, free, "block turnover", line=None, weight=1)
@@ -237,7 +256,7 @@ class Replay:
     def _spend(
         self, warp: ResidentWarp, until: int, state: str, line: Line | None, weight: float, pipe: str = ""
     ) -> None:
-        """Move the warp's clock on, if it is not there yet."""
+        """Let the warp spend the cycles up to `until` in this state. Nothing happens if its clock is there already."""
         if until <= warp.clock:
             return
         if self.profiled:
