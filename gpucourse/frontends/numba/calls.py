@@ -13,8 +13,8 @@ from gpucourse.frontends.numba.array_calls import ARRAY_CALLS
 from gpucourse.frontends.numba.builder import Handler, Site
 from gpucourse.frontends.numba.builtin_calls import BUILTIN_CALLS, make_named_tuple
 from gpucourse.frontends.numba.conversions import cast
-from gpucourse.frontends.numba.cuda_calls import CUDA_CALLS
 from gpucourse.frontends.numba.functions import bind, call_closure, call_device_function
+from gpucourse.frontends.numba.kernel_api_calls import CUDA_CALLS
 from gpucourse.frontends.numba.libdevice_calls import libdevice_call
 from gpucourse.frontends.numba.math_calls import MATH_CALLS
 from gpucourse.frontends.numba.outer_values import CudaName

@@ -15,10 +15,10 @@ from gpucourse.frontends.numba.builder import Builder, Handler, ResultNotKnownYe
 from gpucourse.frontends.numba.closures import Closure
 from gpucourse.frontends.numba.comparisons import compare, connect, first_deciding
 from gpucourse.frontends.numba.conversions import cast, to_common_type, widen
-from gpucourse.frontends.numba.cuda_calls import ONLY_AS_MEMBERS, cuda_member
 from gpucourse.frontends.numba.functions import call_closure
 from gpucourse.frontends.numba.implicit_code import hold, unwrap
 from gpucourse.frontends.numba.indexing import Element
+from gpucourse.frontends.numba.kernel_api_calls import ONLY_AS_MEMBERS, cuda_member
 from gpucourse.frontends.numba.outer_values import CudaName, lift, static
 from gpucourse.frontends.numba.scope import Scope
 from gpucourse.frontends.numba.source import Source, stored_names
