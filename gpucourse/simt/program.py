@@ -13,6 +13,7 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT, Placement
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Region, Value
+from gpucourse.simt.outline import Outline
 from gpucourse.simt.spellings import Spellings
 
 Register = int
@@ -142,6 +143,7 @@ class LoweredCode:
     basic_blocks: tuple[BasicBlock, ...]
     sites: tuple[Callable[[], Callable[..., Value]], ...]  # each makes what serves one subscript or access
     kinds: frozenset[Op]  # of all the operations in it
+    outline: Outline
     python: str  # the generated source, for whoever is curious
 
 

@@ -7,7 +7,12 @@ class Spellings(NamedTuple):
     """Each is code, and so the same in every translation. A message takes them as its fields."""
 
     barrier: str
+    warp_barrier: str
+    fence: str
     atomic_add: str
+    atomic_max: str
+    atomic_exchange: str
+    atomic_swap: str  # compare and swap
     to_float32: str  # examples, each in backquotes
     integer_division: str
     register_limit: str

@@ -1,6 +1,7 @@
 """Loads, stores and atomics. An object moves in pieces as wide as its alignment allows, so a float4 is one access."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,13 +60,14 @@ def access(
             raise CppRefusal.WRITES_A_CONSTANT(translator.line, name=name)
         translator.written |= region.roots
     address = address or address_of(translator, pointer, scalar.dtype.itemsize)
-    return Access(opcode, address, list(values), scalar.dtype, region, name, translator.line, f"{name}[...]")
+    text = pointer.text or f"{name}[...]"
+    return Access(opcode, address, list(values), scalar.dtype, region, name, translator.line, text, pointer.is_volatile)
 
 
 def read(translator: Translator, pointer: Pointer, layout: Layout, alignment: int) -> list[Expression]:
     values: list[Expression] = []
     for start, carrier, parts in _pieces(pointer, layout, alignment):
-        source = advanced(translator, pointer, number(start))
+        source = _piece_of(translator, pointer, start)
         piece = translator.materialize(access(translator, Opcode.LOAD, source, carrier))
         for offset, scalar in parts:
             values.append(piece if scalar == carrier else _extracted(piece, offset, scalar, label=offset))
@@ -82,8 +84,12 @@ def write(
     for start, carrier, parts in _pieces(pointer, layout, alignment):
         own = [next(remaining) for _ in parts]
         piece = own[0] if own[0].type == carrier else _joined(own, parts, carrier)
-        target = advanced(translator, pointer, number(start))
+        target = _piece_of(translator, pointer, start)
         translator.emit(access(translator, Opcode.STORE, target, carrier, [piece]))
+
+
+def _piece_of(translator: Translator, pointer: Pointer, start: int) -> Pointer:
+    return replace(advanced(translator, pointer, number(start)), text=pointer.text, is_volatile=pointer.is_volatile)
 
 
 def reinterpret(values: Sequence[Expression], layout: Layout, wanted: Layout) -> list[Expression]:

@@ -31,7 +31,7 @@ def call(translator: Translator, function: Node, node: Node, arguments: Sequence
         return memset(translator, *arguments)
     is_a_statement = node is translator.discarded
     given = [lvalues.load(translator, translator.evaluate(argument)) for argument in arguments]
-    if handler := CALLS.get(name):
+    if handler := CALLS.get(function.name, CALLS.get(name)):
         found = handler(translator, node.type, *given)
         if isinstance(found, Access):  # an atomic is cheaper if nobody wants the old value
             found.result_is_used = not is_a_statement

@@ -66,6 +66,10 @@ class CType:
         return bool(self.clang.is_const_qualified())
 
     @property
+    def is_volatile(self) -> bool:
+        return bool(self.clang.is_volatile_qualified())
+
+    @property
     def is_pointer(self) -> bool:
         return self.kind in (POINTER, NULLPTR)
 

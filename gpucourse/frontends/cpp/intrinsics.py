@@ -108,6 +108,7 @@ INTRINSIC_CALLS: dict[str, Callable[..., Item]] = {
     "__syncwarp": _syncwarp,
     "__sync_grid": _plain(Opcode.GRID_SYNC, INT32),
     "__threadfence": _plain(Opcode.FENCE),
+    "__threadfence_block": _plain(Opcode.BLOCK_FENCE),
     "__activemask": _active_mask,
     "__lane_id": _plain(Opcode.LANE_ID, INT32),
     "__all_sync": partial(_vote, Opcode.VOTE_ALL),

@@ -22,6 +22,9 @@ class Pointer:
     allocation: Expression
     offset: Expression
     targets: frozenset[Allocation]
+    # Of the pointer of an lvalue: how the source writes that lvalue, and whether its type is volatile.
+    text: str = field(default="", compare=False)
+    is_volatile: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,12 @@ HANDLERS = Handlers(EXPRESSIONS, STATEMENTS, calls.construct)
 
 SPELLINGS = Spellings(
     barrier="__syncthreads()",
+    warp_barrier="__syncwarp()",
+    fence="__threadfence()",
     atomic_add="atomicAdd",
+    atomic_max="atomicMax",
+    atomic_exchange="atomicExch",
+    atomic_swap="atomicCAS",
     to_float32="`0.5f`, `(float)i`, `expf(x)`",
     integer_division="/",
     register_limit="__launch_bounds__",

@@ -68,7 +68,8 @@ def advanced(translator: Translator, pointer: Pointer, count: Expression, size: 
 
 
 def materialized(translator: Translator, pointer: Pointer) -> Pointer:
-    return Pointer(translator.materialize(pointer.allocation), translator.materialize(pointer.offset), pointer.targets)
+    allocation = translator.materialize(pointer.allocation)
+    return replace(pointer, allocation=allocation, offset=translator.materialize(pointer.offset))
 
 
 def widen(translator: Translator, key: Hashable, pointer: Pointer, was_read: bool) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ from gpucourse.text.language import later, tr
 
 MAX_STATEMENTS = 50_000
 MAX_QUOTED_LENGTH = 60
+NAMES_AN_OBJECT = {"ARRAY_SUBSCRIPT_EXPR", "UNARY_OPERATOR", "MEMBER_REF_EXPR", "DECL_REF_EXPR"}
 # The names that people know them by.
 NOT_RUN = {
     "ASM_STMT": later("inline PTX"),
@@ -115,6 +116,9 @@ class Translator:
 
     def evaluate(self, node: Node) -> Item:
         item: Item = self._handler(self.handlers.expressions, node)(self, node)
+        if isinstance(item, InMemory) and node.kind in NAMES_AN_OBJECT and not self.frame.is_library:
+            text = " ".join(self.unit.text_of(node).split())
+            return replace(item, pointer=replace(item.pointer, text=text, is_volatile=node.type.is_volatile))
         return item
 
     def execute(self, node: Node) -> None:

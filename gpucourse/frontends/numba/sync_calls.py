@@ -81,7 +81,7 @@ SYNC_CALLS: dict[str, Handler] = {
     "cg.this_grid": lambda site: static(CudaName("cg.this_grid()")),
     "cg.this_grid().sync": partial(_without_operands, Opcode.GRID_SYNC, INT32),
     "threadfence": _fence,
-    "threadfence_block": _fence,
+    "threadfence_block": partial(_without_operands, Opcode.BLOCK_FENCE, NONE),
     "threadfence_system": _fence,
     "nanosleep": lambda site, ns: Then(cast(site, ns, UINT32), static(None)),
     "shfl_sync": lambda site, mask, value, src_lane: _shuffle(Opcode.SHUFFLE_INDEX, site, mask, value, src_lane),

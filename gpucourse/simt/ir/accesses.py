@@ -85,6 +85,7 @@ class Access(Expression):
         name: str,
         line: Line,
         text: str = "",
+        is_volatile: bool = False,
     ) -> None:
         self.opcode, self.address, self.values = opcode, address, values
         self.dtype, self.region = dtype, region
@@ -98,6 +99,7 @@ class Access(Expression):
             space=region.space,
             size=dtype.itemsize,
             text=text,
+            is_volatile=is_volatile,
             is_restricted=region.is_restricted,
         )
         self.origin = (self.operation,)

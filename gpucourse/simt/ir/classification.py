@@ -83,6 +83,7 @@ CLASSIFICATIONS: dict[Opcode, Classification] = {
     Opcode.GRID_SYNC: Classification(Op.GRID_SYNC, "grid sync"),
     Opcode.SYNCWARP: Classification(Op.SYNCWARP, "syncwarp"),
     Opcode.FENCE: Classification(Op.FENCE, "threadfence"),
+    Opcode.BLOCK_FENCE: Classification(Op.FENCE, "threadfence_block"),
     Opcode.SHUFFLE_INDEX: Classification(Op.SHUFFLE, "from"),
     Opcode.SHUFFLE_UP: Classification(Op.SHUFFLE, "up"),
     Opcode.SHUFFLE_DOWN: Classification(Op.SHUFFLE, "down"),

@@ -138,6 +138,7 @@ class Opcode(Enum):
     GRID_SYNC = auto()
     SYNCWARP = auto()  # (mask)
     FENCE = auto()
+    BLOCK_FENCE = auto()
     # Shuffles: (mask, value, a lane or a distance).
     SHUFFLE_INDEX = auto()
     SHUFFLE_UP = auto()

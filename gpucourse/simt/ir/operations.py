@@ -82,6 +82,7 @@ class Operation:
     # MMA, its flops
     size: int = 0
     text: str = ""  # of an access, its element as the source writes it
+    is_volatile: bool = False  # of an access
     is_restricted: bool = False  # of an access: the source promises that no other argument overlaps its array
 
 

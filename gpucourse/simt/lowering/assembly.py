@@ -15,7 +15,7 @@ from itertools import count
 from typing import Any
 
 from gpucourse.simt.ir.statements import Function
-from gpucourse.simt.lowering.dataflow import find_live, find_state, live_at_end
+from gpucourse.simt.lowering.dataflow import find_live, find_signals, find_state, live_at_end
 from gpucourse.simt.lowering.drafts import Atom, Drafts, RegisterAssignment
 from gpucourse.simt.lowering.flattening import Flattener
 from gpucourse.simt.lowering.regularity import find_regular
@@ -31,13 +31,19 @@ def assemble(kernel: Function, written: frozenset[str]) -> LoweredCode:
         if not loop.info.always_ends:
             find_state(loop, written)
     find_regular(drafts, written)
+    find_signals(drafts)
     for routine in (flattened.entry, *flattened.routines.values()):
         routine.blanks = {register: flattened.blanks.get(register, ()) for register in routine.entry.live}
     python = _compile(drafts)
     for basic_block in drafts.basic_blocks:
         _bypass_empty_successors(basic_block)
     return LoweredCode(
-        flattened.entry, tuple(drafts.basic_blocks), tuple(drafts.sites), frozenset(drafts.kinds), python
+        flattened.entry,
+        tuple(drafts.basic_blocks),
+        tuple(drafts.sites),
+        frozenset(drafts.kinds),
+        drafts.outline,
+        python,
     )
 
 

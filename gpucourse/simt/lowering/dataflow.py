@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import ANYWHERE, Region
-from gpucourse.simt.lowering.drafts import LoopDraft, RegisterAssignment
+from gpucourse.simt.lowering.drafts import Drafts, LoopDraft, RegisterAssignment
 from gpucourse.simt.program import BasicBlock, Fork, Goto, Recurse, Register, Return, Sync
 
 
@@ -63,6 +64,24 @@ def find_state(loop: LoopDraft, written: frozenset[str]) -> None:
     changing = needed & {assignment.target for assignment in loop.assignments}
     loop.info.state = tuple(register for register in loop.body.live if register in changing)
     loop.info.reads = frozenset(reads)
+
+
+def find_signals(drafts: Drafts) -> None:
+    """Mark, in the outline, the accesses through which one thread may learn how far another has come."""
+    outline = drafts.outline
+    polled = {region for loop in drafts.loops for region in loop.info.reads}
+    for access in drafts.accesses.values():
+        site = access.operation
+        if site.kind is Op.ATOMIC and access.result_is_used:
+            outline.used_atomics.add(site)
+        if site.is_volatile and any(overlap(access.region, region) for region in polled):
+            outline.flags.add(site)
+    for loop in drafts.loops:
+        if loop.info.state:  # it makes progress of its own
+            continue
+        for assignment in loop.assignments:
+            if assignment.loads in loop.info.reads and assignment.target in drafts.accesses:
+                outline.waits.add(drafts.accesses[assignment.target].operation)
 
 
 def overlap(one: Region, other: Region) -> bool:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple
 
+from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Region, Value
+from gpucourse.simt.outline import Outline
 from gpucourse.simt.program import BasicBlock, End, Goto, LoopInfo, Register
 
 Atom = Register | str  # a string names a constant
@@ -59,6 +61,8 @@ class Drafts:
         self.assignments: list[RegisterAssignment] = []
         self.steering: set[Register] = set()  # tests and addresses
         self.kinds: set[Op] = set()
+        self.outline = Outline()
+        self.accesses: dict[Register, Access] = {}  # by the register of the result
         self.current: BasicBlock | None = None  # None after a jump, where no lane can be
         self._registers = count()
         self.guards: tuple[Register, ...] = ()
@@ -110,6 +114,7 @@ class Drafts:
     def record(self, operation: Operation) -> None:
         """Have the recorder told that the lanes ran this. Neighbouring operations share one call."""
         self.kinds.add(operation.kind)
+        self.outline.add(operation)
         self._unrecorded.append(operation)
 
     def _flush_record(self) -> None:

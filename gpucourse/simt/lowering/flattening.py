@@ -44,6 +44,7 @@ from gpucourse.simt.lowering.drafts import Atom, CountedLoop, Drafts, LoopDraft,
 from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.machine import addressing, threads
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
+from gpucourse.simt.outline import Construct
 from gpucourse.simt.program import BasicBlock, Exit, Fork, Goto, LoopInfo, Recurse, Register, Return, Routine, Sync
 from gpucourse.simt.semantics.table import function_for
 
@@ -183,7 +184,8 @@ class Flattener:
         fork, rejoin = Fork(BasicBlock(), BasicBlock()), BasicBlock()
         arms = [(fork.yes, node.then), (fork.no, node.otherwise)]
         syncs = []
-        with self.drafts.guarded_by(self._test(node.branch, fork)):
+        construct = Construct(node.branch.operation, is_loop=False)
+        with self.drafts.guarded_by(self._test(node.branch, fork)), self.drafts.outline.inside(construct):
             for basic_block, body in reversed(arms) if node.otherwise_returns else arms:
                 before = len(self._syncs)
                 self.drafts.start(basic_block)
@@ -204,7 +206,8 @@ class Flattener:
         again = drafts.register()  # stands for the test at the foot
         guards = (first_test, again)
         loop = LoopDraft(info, body, len(drafts.guards) + len(guards), counted, deciders={again})
-        with drafts.inside(loop), drafts.guarded_by(*guards):
+        construct = Construct(node.branch.operation, is_loop=True)
+        with drafts.inside(loop), drafts.guarded_by(*guards), drafts.outline.inside(construct):
             drafts.start(body)
             self._calls[-1].targets.append({"break": after, "continue": foot})
             self._body(node.body)
@@ -321,6 +324,7 @@ class Flattener:
             operation, function_for(node.opcode, *node.attributes), operands, drafts.register(), BasicBlock(), likeness
         )
         drafts.kinds.add(operation.kind)
+        drafts.outline.add(operation)
         drafts.depend(sync.result, "", operands)
         self._syncs.append(sync)
         drafts.start(BasicBlock())  # lanes may have to wait here, so a sync is a basic block of its own
@@ -380,12 +384,15 @@ class Flattener:
                 *values, address = self._values([*node.values, node.address])
                 kind = node.operation.kind
                 drafts.kinds.add(kind)
+                drafts.outline.add(node.operation)
                 address = drafts.in_register(address)
                 drafts.steering.add(address)
                 site = function_for(node.opcode, node.operation, node.dtype, node.region, node.result_is_used)
                 loads = None if kind is Op.STORE else node.region
                 stores = None if kind is Op.LOAD else node.region
-                return drafts.call_site(site, address, *values, loads=loads, stores=stores)
+                result = drafts.call_site(site, address, *values, loads=loads, stores=stores)
+                drafts.accesses[result] = node
+                return result
             case LocalArray():
                 return drafts.call(partial(threads.declare_local, node.placement), "batch", "lanes")
         raise TypeError(node)
