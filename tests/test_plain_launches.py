@@ -13,6 +13,7 @@ from support import kernel_of, run_cell
 
 from gpucourse import HazardWarning, KernelError, cuda, which_backend
 from gpucourse.runtime import simulator_launches
+from gpucourse.runtime.plain_launches import plain_launch, run_on_the_engine
 
 pytestmark = pytest.mark.skipif(which_backend().name != "simulator", reason="these are about numba's simulator")
 
@@ -142,7 +143,7 @@ def test_the_hosts_names():
     with cuda.profiling():
         kernel_of("out", "out[cuda.grid(1)] = 3")[blocks, 2, cuda.default_stream()](out)
     cuda.default_stream().synchronize()
-    assert out.tolist() == [3] * 4 and cuda.is_cuda_array(cuda.to_device(out)) and not cuda.is_cuda_array(out)
+    assert out.tolist() == [3] * 4 and cuda.is_cuda_array(cuda.to_device(out)) and not cuda.is_cuda_array(np.array(out))
 
 
 UFUNCS = """
@@ -179,3 +180,45 @@ def test_guvectorize_loops_over_the_outer_axes():
     np.testing.assert_allclose([*out.T, total], [*(matrices @ vector + 1).T, (matrices @ vector + 1).sum(1)], 1e-5)
     with pytest.raises(ValueError, match="does not fit its layout"):
         product(matrices, vector[:2], 1)
+
+
+def test_a_plain_launch_on_the_engine_passes_on_the_notes():
+    kernel = kernel_of("a", "if cuda.shfl_xor_sync(0xF, cuda.laneid, 1):\n    raise ValueError")
+    with pytest.warns(UserWarning, match="ended 3 threads"):
+        run_on_the_engine(kernel, plain_launch((1, 4)), np.zeros(1))
+
+
+@pytest.mark.parametrize("read", ["TABLE[0]", "cuda.const.array_like(TABLE)[0]", "PAIR[1][0]"])
+def test_a_global_array_that_changes_in_place_stays_as_it_was_with_a_warning(read, capsys):
+    table, out = np.array([1, np.nan]), np.zeros(1)
+    kernel = kernel_of("out", f"out[0] = {read}", TABLE=table, PAIR=(table, table))
+    with warnings.catch_warnings(action="error"):
+        kernel[1, 1](out)
+        kernel[1, 1](out)
+    table[0] = 2
+    with pytest.warns(UserWarning, match="have changed.*as an argument"):
+        kernel[1, 1](out)
+    assert out[0] == 1 and capsys.readouterr().err == ""
+
+
+def test_launches_from_several_threads_take_turns_and_leave_cuda_alone():
+    names = run_cell("""
+        @cuda.jit
+        def count(a):
+            cuda.syncthreads()
+            cuda.atomic.add(a, 0, 1)
+
+        def work(total):
+            for _ in range(5):
+                own = cuda.to_device(np.zeros(1))
+                count[2, 8](own)
+                count[1, 4](total)
+                assert own[0] == 16
+    """)
+    total = cuda.to_device(np.zeros(1))
+    threads = [threading.Thread(target=names["work"], args=[total], daemon=True) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(60)
+    assert total[0] == 4 * 5 * 4 and names["cuda"] is cuda

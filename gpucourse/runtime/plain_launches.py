@@ -1,11 +1,13 @@
 """A plain launch, `kernel[grid, block](...)`, on the warp engine: a trace that keeps no detail."""
 
 import os
+import warnings
 
 from gpucourse import hardware
 from gpucourse.runtime.tracing import trace
 from gpucourse.simt.launch import Launch, parse_launch
 from gpucourse.simt.machine.run import MAX_ITERATIONS
+from gpucourse.simt.results import Trace
 from gpucourse.simt.tracing import DEFAULT_GPU, MAX_THREADS, Tracer
 from gpucourse.text.spelling import whole_number
 
@@ -16,7 +18,13 @@ def plain_launch(configuration: object) -> Launch:
 
 
 def run_on_the_engine(kernel: object, launch: Launch, *arguments: object) -> None:
-    plain_tracer(kernel)[launch.grid, launch.block, 0, launch.dynamic_shared](*arguments)
+    warn_of_notes(plain_tracer(kernel)[launch.grid, launch.block, 0, launch.dynamic_shared](*arguments))
+
+
+def warn_of_notes(t: Trace) -> None:
+    """A plain launch returns no trace in which to read them."""
+    for note in t.notes:
+        warnings.warn_explicit(note, UserWarning, f"<{t.name}>", 1)
 
 
 def plain_tracer(kernel: object) -> Tracer:

@@ -13,13 +13,16 @@ import numpy as np
 
 from gpucourse.frontends.numba.adapter.kernels import python_function
 from gpucourse.frontends.numba.adapter.simulator_runs import SimulatorFailed, simulate
-from gpucourse.runtime.plain_launches import plain_tracer
+from gpucourse.frontends.numba.kernel import has_stale_globals
+from gpucourse.runtime.plain_launches import plain_tracer, warn_of_notes
+from gpucourse.simt.device_arrays import device_array, without_hint
 from gpucourse.simt.errors import Interrupted, KernelError, Line, OutOfBounds
 from gpucourse.simt.launch import Launch
+from gpucourse.simt.memory.unwritten import set_unwritten
 from gpucourse.simt.notes import NoteText
 from gpucourse.simt.program import PYTHON_ITSELF, Fork, Program
 from gpucourse.simt.refusals import Refusal
-from gpucourse.simt.tracing import DryRun
+from gpucourse.simt.tracing import LAUNCH_LOCK, DryRun
 from gpucourse.text.findings import Sentences, code_of
 
 # The beginnings of the names in numba.cuda that the simulator lacks, or gets wrong.
@@ -63,6 +66,11 @@ class Notice(Sentences):
 
 
 def run_on_the_simulator(kernel: object, launch: Launch, *arguments: object) -> None:
+    with LAUNCH_LOCK:
+        _run(kernel, launch, arguments)
+
+
+def _run(kernel: object, launch: Launch, arguments: tuple[object, ...]) -> None:
     try:
         tracer = plain_tracer(kernel)
         job = tracer.prepare(launch, arguments)
@@ -80,12 +88,14 @@ def run_on_the_simulator(kernel: object, launch: Launch, *arguments: object) -> 
         dry_run = tracer.run_dry(job, quietly=True)
     except KernelError as refusal:
         _warn(kernel, str(refusal), refusal.line)
+        _assume_written(arguments)
         _simulate_or_raise(kernel, launch, arguments)
     else:
         _run_checked(kernel, dry_run._replace(printed=""), arguments, is_debugged=True)
 
 
 def _run_unchecked(kernel: object, launch: Launch, arguments: tuple[object, ...], refusal: KernelError) -> None:
+    _assume_written(arguments)
     try:
         _simulate(kernel, launch, arguments)
     except SimulatorFailed as failure:
@@ -99,6 +109,15 @@ def _run_unchecked(kernel: object, launch: Launch, arguments: tuple[object, ...]
         _warn(kernel, Notice.UNCHECKED(refusal=refusal), refusal.line)
 
 
+def _assume_written(arguments: tuple[object, ...]) -> None:
+    """Without the engine, nobody sees which elements of a device array the kernel writes."""
+    for value in arguments:
+        if isinstance(value, tuple):
+            _assume_written(value)
+        elif on_device := device_array(without_hint(value)):
+            set_unwritten(on_device.data, None)
+
+
 def _run_checked(kernel: object, dry_run: DryRun, arguments: tuple[object, ...], is_debugged: bool = False) -> None:
     trace, program = dry_run.trace, dry_run.job.program
     out_of_bounds = next((hazard for hazard in trace.hazards if hazard.kind == "out-of-bounds"), None)
@@ -110,7 +129,8 @@ def _run_checked(kernel: object, dry_run: DryRun, arguments: tuple[object, ...],
     dry_run.warn()
     ended = [note for note in trace.notes if code_of(note) == NoteText.THREADS_ENDED.code]
     notice = _reason_to_skip_the_simulator(dry_run, is_debugged)
-    if notice is None:
+    sees_other_globals = has_stale_globals(python_function(kernel))  # the simulator reads them as they are now
+    if notice is None and (is_debugged or not sees_other_globals):
         max_lines = None
         if _may_loop_for_ever(program) and not is_debugged:
             max_lines = MAX_LINES_PER_LANE_STEP * trace.counters.lane_steps + SPARE_LINES
@@ -122,14 +142,15 @@ def _run_checked(kernel: object, dry_run: DryRun, arguments: tuple[object, ...],
             notice = Notice.FAILS(name=trace.name)
         else:
             if trace.hazards:  # then no values are the right ones
+                dry_run.job.arguments.remember_writes()
+                warn_of_notes(trace)
                 return
             if not all(_agree(*pair) for pair in dry_run.job.arguments.results(program.written)):
                 notice = Notice.DIFFERS(name=trace.name)
             dry_run = dry_run._replace(printed="")  # the simulator has printed it already
     if notice:
         _say_once(kernel, notice)
-    for note in ended:
-        _warn(kernel, note)
+    warn_of_notes(trace)
     dry_run.commit()
 
 

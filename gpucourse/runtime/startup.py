@@ -6,7 +6,7 @@ from functools import cache, partial
 from types import ModuleType
 
 from gpucourse import hardware
-from gpucourse.frontends.numba.adapter import host, mode, simulator
+from gpucourse.frontends.numba.adapter import host, mode, simulator, simulator_arrays
 from gpucourse.runtime.backend import ImportedTooEarly, which_backend
 from gpucourse.runtime.plain_launches import plain_launch, run_on_the_engine
 from gpucourse.runtime.simulator_launches import run_on_the_simulator
@@ -21,6 +21,7 @@ def load_cuda() -> ModuleType:
     if backend == "gpu":
         return cuda
     simulator.adapt(cuda)
+    simulator_arrays.adapt_device_arrays(cuda)
     host.add_host_names(cuda, _device_attributes())
     host.build_cuda_ufuncs_with(cuda, CudaUfunc)
     if backend == "warp":

@@ -3,6 +3,7 @@
 import linecache
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import update_wrapper
 from typing import Any
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from gpucourse.frontends.numba.adapter.host import parse_layout
 from gpucourse.frontends.numba.adapter.kernels import DeclaredSignature, parse_signature, python_function
 from gpucourse.frontends.numba.adapter.mode import import_cuda
-from gpucourse.runtime.tracing import trace
+from gpucourse.runtime.plain_launches import plain_tracer, warn_of_notes
 from gpucourse.simt.device_arrays import device_array
+from gpucourse.simt.memory.unwritten import fill_with_junk, set_unwritten, unwritten_bytes
 from gpucourse.text.language import tr
 
 THREADS = 256
@@ -86,6 +88,8 @@ class CudaUfunc:
         outer, sizes = self._shapes(arrays)
         cores = [tuple(sizes[axis] for axis in axes) for axes in [*self._inputs, *self._outputs]]
         results = [np.zeros(outer + core, dtype) for core, dtype in zip(cores[count:], dtypes[count:], strict=False)]
+        for result in results:
+            fill_with_junk(result)
         targets = [_data_of(value) for value in given]
         for result, target in zip(results, targets, strict=False):
             if np.shape(target) != result.shape:
@@ -97,17 +101,21 @@ class CudaUfunc:
                         given=np.shape(target),
                     )
                 )
-            result[...] = target
-        arrays = [np.broadcast_to(array, outer + core).copy() for array, core in zip(arrays, cores, strict=False)]
+            _copy(target, result)
+        arrays = [np.empty(outer + core, array.dtype) for array, core in zip(arrays, cores, strict=False)]
+        for value, array in zip(inputs, arrays, strict=True):
+            _copy(value, array)
         if elements := math.prod(outer):
             flat = [array.reshape(elements, *core) for array, core in zip(arrays + results, cores, strict=True)]
-            tracer = trace(self._kernels[signature], sample_blocks=(), max_threads=elements + THREADS)
-            tracer[math.ceil(elements / THREADS), THREADS](elements, *flat)
-        for result, target in zip(results, targets, strict=False):
+            tracer = replace(plain_tracer(self._kernels[signature]), max_threads=elements + THREADS)
+            warn_of_notes(tracer[math.ceil(elements / THREADS), THREADS](elements, *flat))
+        for result, target, value in zip(results, targets, given, strict=False):
             target[...] = result
+            if device_array(value):
+                set_unwritten(target, _flags_for(result, target))
         if not given:
             stays_on_device = any(device_array(value) for value in arguments)
-            given = [import_cuda().to_device(result) if stays_on_device else result[()] for result in results]
+            given = [_on_device(result) if stays_on_device else result.copy()[()] for result in results]
         return given[0] if len(given) == 1 else tuple(given)
 
     def reduce(self, values: Any, stream: object = 0) -> Any:
@@ -153,6 +161,25 @@ class CudaUfunc:
                 )
             outers.append(array.shape[:split])
         return np.broadcast_shapes(*outers), sizes
+
+
+def _copy(source: Any, target: NDArray[Any]) -> None:
+    """What nothing has written in the source stays unwritten in the target."""
+    target[...] = source
+    set_unwritten(target, _flags_for(np.asarray(source), target))
+
+
+def _flags_for(source: NDArray[Any], target: NDArray[Any]) -> Any:
+    flags = unwritten_bytes(source)
+    if flags is None or source.itemsize == target.itemsize:
+        return flags
+    return flags.any(axis=-1, keepdims=True)
+
+
+def _on_device(result: NDArray[Any]) -> Any:
+    array = import_cuda().device_array_like(result)
+    _copy(result, _data_of(array))
+    return array
 
 
 def _data_of(value: Any) -> Any:

@@ -3,6 +3,7 @@
 The kernel writes only to copies, so an error or an interrupt leaves the caller's arrays as they were.
 """
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 
 from gpucourse.simt.device_arrays import device_array, without_hint
 from gpucourse.simt.ir.allocations import Placement
-from gpucourse.simt.ir.types import NONE, Array, Record, Region, Scalar, Tuple, Type, Value, as_number
+from gpucourse.simt.ir.types import NONE, Array, Mask, Record, Region, Scalar, Tuple, Type, Value, as_number
+from gpucourse.simt.memory.unwritten import flags_within, set_unwritten, unwritten_bytes
 from gpucourse.simt.refusals import Caution, Refusal
 
 ALIGNMENT = 256  # every GPU allocation starts on such a boundary
@@ -58,8 +60,15 @@ class Arguments:
         self.overlapping: list[set[str]] = []
         self.cautions = [Caution.HAS_GAPS(name=buffer.name) for buffer in self._buffers if buffer.has_gaps]
         self._copies: dict[str, NDArray[Any]] = {}
+        self._unwritten: dict[str, Mask] = {}  # each array's part of a map from `map_unwritten`
         self._lay_out()
         self.values = tuple(map(self._value, named, named.values(), self.types))
+
+    def afresh(self) -> "Arguments":
+        """The same arguments, for a run that must leave the results of this one alone."""
+        other = copy.copy(self)
+        other._copies, other._unwritten = {}, {}
+        return other
 
     def convert_numbers(self, declared: Sequence[Type | None]) -> None:
         """Give the numbers among the arguments the types of an explicit signature."""
@@ -87,6 +96,25 @@ class Arguments:
                 self._copies[member.name][...] = member.data
             yield start, memory
 
+    def map_unwritten(self, start: int, size: int) -> Mask | None:
+        """A flag for each byte of an allocation, set if nothing has written it. None if there is no such byte."""
+        flags = None
+        members = [buffer for buffer in self._buffers if start <= self.placements[buffer.name].address < start + size]
+        for member in members:
+            if (own := unwritten_bytes(member.data)) is not None:
+                if flags is None:
+                    flags = np.zeros(size, np.bool_)
+                offset = self.placements[member.name].address - start
+                self._unwritten[member.name] = flags_within(flags, offset, member.data)
+                self._unwritten[member.name][...] = own
+        return flags
+
+    def remember_writes(self) -> None:
+        """Tell the device arrays which of their bytes the kernel has written."""
+        for buffer in self._buffers:
+            if buffer.name in self._unwritten:
+                set_unwritten(buffer.data, self._unwritten[buffer.name])
+
     def results(self, written: frozenset[str]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
         """Each array that the kernel may have changed: the caller's, and the kernel's."""
         return [(buffer.data, self._copies[buffer.name]) for buffer in self._buffers if buffer.name in written]
@@ -96,6 +124,7 @@ class Arguments:
             if buffer.name in written:
                 buffer.data[...] = self._copies[buffer.name]
                 buffer.upload()
+        self.remember_writes()
 
     def in_order(self) -> tuple[Placement, ...]:
         return tuple(self.placements[buffer.name] for buffer in self._buffers)

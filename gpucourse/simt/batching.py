@@ -1,18 +1,19 @@
 """Run a launch's blocks on the machine, a batch at a time."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gpucourse.hardware import GPU
 from gpucourse.simt.arguments import Arguments
+from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import Launch, resident_blocks
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.run import KernelRun, LoopLimits
+from gpucourse.simt.machine.run import KernelRun, LoopLimits, OtherJunk
 from gpucourse.simt.machine.scheduler import run_batch
 from gpucourse.simt.machine.tallies import Counts, Tallies
 from gpucourse.simt.machine.termination import Deadlock
@@ -40,12 +41,21 @@ class LaunchJob:
     sample_blocks: Collection[int]
     progress: ProgressBar
     printed: list[str] = field(default_factory=list)  # by the latest run, even if that failed
+    other_junk: Mapping[Line, OtherJunk] = field(default_factory=dict)
 
     def start(self, is_estimate: bool = False) -> KernelRun:
         self.printed.clear()
         tick = self.progress.refresh
         return KernelRun(
-            self.program, self.launch, self.arguments, self.gpu, self.limits, tick, self.printed, is_estimate
+            self.program,
+            self.launch,
+            self.arguments,
+            self.gpu,
+            self.limits,
+            tick,
+            self.printed,
+            is_estimate,
+            self.other_junk,
         )
 
 

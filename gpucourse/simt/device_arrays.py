@@ -10,6 +10,8 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from gpucourse.simt.memory.unwritten import owner_of
+
 
 class DeviceArray(NamedTuple):
     data: NDArray[Any]
@@ -28,10 +30,8 @@ def without_hint(value: Any) -> Any:
 
 def device_array(value: Any) -> DeviceArray | None:
     if hasattr(value, "_ary"):  # the simulator's wraps a NumPy array
-        data = root = np.asarray(value._ary)
-        while isinstance(root.base, np.ndarray):
-            root = root.base
-        return DeviceArray(data, byte_bounds(root)[0], data.ctypes.data)
+        data = np.asarray(value._ary)
+        return DeviceArray(data, byte_bounds(owner_of(data))[0], data.ctypes.data)
     return _fetched(value) if hasattr(value, "__cuda_array_interface__") else None
 
 

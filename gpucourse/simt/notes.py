@@ -19,10 +19,6 @@ class NoteText(Sentences):
         "Line {number}, `{source}`, ended {threads}. A GPU does so in silence, unless the kernel is compiled with "
         "debug=True."
     )
-    UNDEFINED_SHUFFLE = (
-        "Line {number}, `{source}`, shuffles from a lane that does not take part. A GPU leaves that value undefined, "
-        "and the engine gives junk. Keep every lane in the shuffle, or do not use what it got."
-    )
     RAISED = "line {number}, {who}: {text}"
     RAISED_IN_HEADER = "line {number} of {header}, {who}: {text}"
     PRINTED_TOO_MUCH = "(The kernel printed over {limit:,} lines. The rest are left out.)"
@@ -33,6 +29,10 @@ class NoteText(Sentences):
     GLOBAL_HAS_CHANGED = (
         "`{name}` has changed, but `{kernel}` still uses the one from its first run, as it would on a GPU. "
         "Run the kernel's definition again to pick up the new one."
+    )
+    GLOBAL_ARRAY_HAS_CHANGED = (
+        "The elements of `{name}` have changed, but `{kernel}` still uses those from its first run, as it would on a "
+        "GPU: numba copies a global array when it compiles a kernel. Pass the array to the kernel as an argument."
     )
     INTERRUPTED = "`{name}` was interrupted, and its arrays are as they were before the launch."
     LONG_ESTIMATE = "Estimating {name}"

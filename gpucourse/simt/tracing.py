@@ -1,5 +1,6 @@
 """Compile a kernel for its arguments, run it, and gather the results."""
 
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -22,6 +23,7 @@ from gpucourse.simt.notes import NoteText
 from gpucourse.simt.progress import ProgressBar
 from gpucourse.simt.refusals import Refusal
 from gpucourse.simt.results import BlockSteps, Counters, Trace
+from gpucourse.simt.shuffle_junk import report_used_junk
 from gpucourse.text.language import tr
 from gpucourse.text.spelling import whole_number
 
@@ -30,6 +32,8 @@ MAX_THREADS = 2**24
 # Of a launch up to this size, every block is a sample block.
 MAX_SMALL_BLOCKS = 16
 MAX_SMALL_THREADS = 1024
+# Launches from several threads take turns, as on a GPU's default stream. They share arrays, caches and numba's simulator.
+LAUNCH_LOCK = threading.RLock()
 
 
 class DryRun(NamedTuple):
@@ -73,8 +77,9 @@ class Tracer:
         self.check_size(launch)
 
         def start(*arguments: object) -> Trace:
-            dry_run = self.run_dry(self.prepare(launch, arguments))
-            dry_run.commit()
+            with LAUNCH_LOCK:
+                dry_run = self.run_dry(self.prepare(launch, arguments))
+                dry_run.commit()
             dry_run.warn()
             return dry_run.trace
 
@@ -101,12 +106,9 @@ class Tracer:
             job.arguments.check_writable(program.written)
         try:
             with closing(job.progress):
-                # A grid sync needs every block, and there cannot be many.
-                if self.estimate and Op.GRID_SYNC not in program.code.kinds:
-                    run, counts, sector_scale = run_estimate(job)
-                else:
-                    run, counts = run_whole(job)
-                    sector_scale = 1.0
+                run, counts, sector_scale = self._run(job)
+                if run.undefined_shuffles:
+                    report_used_junk(job, run, lambda again: self._run(again)[0])
             if run.raised and self.kernel.options.get("debug"):
                 raise run.raised
         except KeyboardInterrupt:
@@ -118,6 +120,13 @@ class Tracer:
                 error = error.with_traceback(None)
             raise error from None
         return DryRun(self._gather(run, counts, sector_scale), job, "".join(job.printed))
+
+    def _run(self, job: LaunchJob) -> tuple[KernelRun, Counts, float]:
+        # A grid sync needs every block, and there cannot be many.
+        if self.estimate and Op.GRID_SYNC not in job.program.code.kinds:
+            return run_estimate(job)
+        run, counts = run_whole(job)
+        return run, counts, 1.0
 
     def _gather(self, run: KernelRun, counts: Counts, sector_scale: float) -> Trace:
         program, launch, arguments = run.program, run.launch, run.arguments

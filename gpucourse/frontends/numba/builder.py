@@ -142,6 +142,17 @@ class Builder:
         read = self._globals.items()
         return [name for (source, name), old in read if not same(old, source.outer_names().get(name, old))]
 
+    def changed_arrays(self, program: Program) -> list[str]:
+        """The global arrays whose elements are no longer those that `finish` copied into the program."""
+        changed = []
+        for placement, values in self._constant_values.items():
+            now = program.constants.copy()  # by way of the same layout, so that a record's padding does not count
+            if values.shape == placement.shape:
+                placement.within(now)[...] = values
+            if values.shape != placement.shape or not np.array_equal(now, program.constants):
+                changed.append(placement.name)
+        return changed
+
     def constant_array(self, name: str, values: NDArray[Any]) -> Placement:
         placement = self._constants.declare(id(values), name, values.shape, values.dtype)
         self._constant_values[placement] = values

@@ -23,7 +23,6 @@ from gpucourse.simt.refusals import Refusal
 from gpucourse.text.spelling import counted
 
 CACHE = "_warp_programs"  # kept on the function itself, so that it goes when the function does
-LAUNCH_DEPTH = 5  # frames from the warning up to the line that launched the kernel
 
 
 @dataclass(frozen=True)
@@ -91,9 +90,21 @@ def program_for(function: FunctionType, argument_types: tuple[Type, ...], warp_s
         typed_code = builder.kernel(function, argument_types)
         programs[key] = builder.finish(function.__name__, typed_code), builder
     program, builder = programs[key]
-    if changed := builder.changed_globals():
-        warnings.warn(NoteText.GLOBAL_HAS_CHANGED(name=changed[0], kernel=function.__name__), stacklevel=LAUNCH_DEPTH)
+    for note in _stale_globals(program, builder):
+        warnings.warn_explicit(note, UserWarning, f"<{program.name}>", 1)  # with no registry, it shows every time
     return program
+
+
+def _stale_globals(program: Program, builder: Builder) -> list[str]:
+    notes = [NoteText.GLOBAL_HAS_CHANGED(name=name, kernel=program.name) for name in builder.changed_globals()]
+    for name in builder.changed_arrays(program):
+        notes.append(NoteText.GLOBAL_ARRAY_HAS_CHANGED(name=name, kernel=program.name))
+    return list(dict.fromkeys(notes))
+
+
+def has_stale_globals(function: FunctionType | None) -> bool:
+    compiled = getattr(function, CACHE, {})
+    return any(_stale_globals(program, builder) for program, builder in compiled.values())
 
 
 def forget(function: FunctionType) -> None:

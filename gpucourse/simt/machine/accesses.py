@@ -17,6 +17,7 @@ from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.sanitizer.cells import CheckedAccess
 from gpucourse.simt.sanitizer.checkers import Checker
 from gpucourse.simt.sanitizer.messages import HazardText
+from gpucourse.simt.sanitizer.uninitialized import GlobalInitCheck
 
 
 class AccessSite:
@@ -26,6 +27,7 @@ class AccessSite:
     _pattern: AccessPattern
     _memory: Memory
     _checker: Checker | None
+    _init_check: GlobalInitCheck | None
     _cell_size: int
     _min_shift: int  # of those that keep the pattern inside the memory
     _max_shift: int
@@ -66,6 +68,8 @@ class AccessSite:
             unwritten = self._checker.check(access, batch.first_thread)
             if unwritten is not None and batch.knows_what_is_written:
                 self._report_unwritten(batch, lanes, offsets + shift, unwritten)
+        if self._init_check:
+            self._check_global(batch, self._init_check, shift)
         elements = memory.elements(self._dtype, self._scale)
         if self._is_load:
             return memory.read(elements, pattern, shift, self._scale)
@@ -93,6 +97,7 @@ class AccessSite:
         self._max_shift = memory.stop - pattern.high
         self._cell_size = batch.run.cell_sizes.get(self._region, 0)
         self._checker = batch.checkers.get(memory) if self._cell_size else None
+        self._init_check = batch.run.init_checks.get(memory)
         batch.uncounted.add(self.count)
         return True
 
@@ -125,6 +130,20 @@ class AccessSite:
             resolved = batch.run.resolved_sites.setdefault((self._operation, space), resolved)  # one for all batches
             self._in_space[space] = AccessSite(resolved, self._dtype, self._region, self._update, self._is_used)
         return self._in_space[space]
+
+    def _check_global(self, batch: Batch, check: GlobalInitCheck, shift: int) -> None:
+        pattern, run = self._pattern, batch.run
+        only_stores = self._is_store or (self._update is atomics.exchange and not self._is_used)
+        may_have_skipped_a_store = run.longest_skip > 0
+        if not only_stores and not may_have_skipped_a_store:
+            unwritten = check.unwritten(pattern, shift, self._scale)
+            if unwritten is not None and (readers := pattern.lanes.where(unwritten)):
+                element = run.name_element(self._operation, int(readers.flat(pattern.offsets + shift)[0]))
+                batch.report(
+                    "uninitialized", self._operation.line, readers, HazardText.UNWRITTEN_GLOBAL, element=element
+                )
+        if not self._is_load:
+            check.mark_written(pattern, shift, self._scale)
 
     def _report_unwritten(self, batch: Batch, lanes: Lanes, addresses: Value, unwritten: Value) -> None:
         if readers := lanes.where(unwritten):

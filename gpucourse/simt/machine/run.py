@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 from gpucourse.hardware import GPU
@@ -24,6 +25,7 @@ from gpucourse.simt.sanitizer.cells import cell_sizes
 from gpucourse.simt.sanitizer.checkers import GlobalChecker
 from gpucourse.simt.sanitizer.hazard_log import HazardLog
 from gpucourse.simt.sanitizer.race_reports import RaceReports
+from gpucourse.simt.sanitizer.uninitialized import GlobalInitCheck
 from gpucourse.text.findings import Finding
 from gpucourse.text.spelling import counted
 
@@ -34,6 +36,23 @@ MAX_ITERATIONS = 1_000_000
 class LoopLimits:
     max_iterations: int = MAX_ITERATIONS  # of one run of a loop that need not end
     total_iterations: float = math.inf  # of all loops together
+
+
+class OtherJunk(Enum):
+    """What a shuffle from an absent lane gives when a launch runs again (`shuffle_junk.py`)."""
+
+    ZERO = auto()
+    LOWEST = auto()
+    HIGHEST = auto()
+
+
+@dataclass
+class UndefinedShuffle:
+    """The first thread, with its block, that read an absent lane on some line; and how many did so in all."""
+
+    who: tuple[int, int]
+    source: int
+    count: int = 0
 
 
 class Footprints(NamedTuple):
@@ -52,6 +71,7 @@ class KernelRun:
         tick: Callable[[], None],
         printed: list[str],
         is_estimate: bool,
+        other_junk: Mapping[Line, OtherJunk],
     ) -> None:
         """A long run calls `tick` now and then. What the kernel prints is added to `printed`."""
         self.program = program
@@ -86,9 +106,14 @@ class KernelRun:
         self.checkers = {
             memory: GlobalChecker(memory, program, launch, self.race_reports) for memory in self.allocations
         }
+        self.init_checks: dict[Memory, GlobalInitCheck] = {}
+        for memory in self.allocations:
+            if (flags := arguments.map_unwritten(memory.start, len(memory.data))) is not None:
+                self.init_checks[memory] = GlobalInitCheck(flags, memory.start)
+        self.undefined_shuffles: dict[Line, UndefinedShuffle] = {}
+        self.other_junk = other_junk
 
         # What else the reader is told.
-        self.undefined_shuffles: set[Line] = set()
         self.aborts: Counter[Line] = Counter()
         self.raised: BaseException | None = None
         self.printed = printed
@@ -130,9 +155,5 @@ class KernelRun:
         notes += [
             NoteText.THREADS_ENDED(number=line.number, source=line.text.strip(), threads=counted(count, "thread"))
             for line, count in self.aborts.items()
-        ]
-        notes += [
-            NoteText.UNDEFINED_SHUFFLE(number=line.number, source=line.text.strip())
-            for line in sorted(self.undefined_shuffles, key=lambda line: line.number)
         ]
         return notes

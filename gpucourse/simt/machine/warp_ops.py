@@ -4,6 +4,7 @@ A kernel's lane masks are as wide as the warp. In here they are int64, so at 64 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.types import SIGNED_MASKS, UNSIGNED_MASKS, Ints, Mask, Value
 from gpucourse.simt.lanes import Lanes, pack_lanes
 from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.machine.run import OtherJunk, UndefinedShuffle
+from gpucourse.simt.memory.unwritten import junk_of
 from gpucourse.simt.sanitizer.messages import HazardText
 
 ALL_LANES = -1  # at any width
-JUNK = 0x0BAD0BAD
 
 
 def _signed_mask(lanes: Lanes, bits: Value) -> Value:
@@ -38,8 +40,7 @@ def _has_lane(masks: Ints, lane: Ints) -> Mask:
 
 def _registers(lanes: Lanes, values: Value) -> Value:
     """A row for each warp. A lane that is not here holds junk, so that no kernel is right by luck."""
-    junk = np.nan if values.dtype.kind == "f" else JUNK
-    table = np.full((int(lanes.warp[-1]) + 1, lanes.layout.warp_size), junk, values.dtype)
+    table = np.full((int(lanes.warp[-1]) + 1, lanes.layout.warp_size), junk_of(values.dtype), values.dtype)
     table[lanes.warp, lanes.lane] = values
     return table
 
@@ -104,9 +105,24 @@ def shuffle(
         return rows.take(sources(np.arange(warp_size), operand), axis=1).reshape(layout.shape)
     present = check_mask(batch, lanes, line, mask)
     source = sources(lanes.lane, lanes.flat(operand))
-    if not _has_lane(present, source).all():
-        batch.run.undefined_shuffles.add(line)  # no hazard, since a correct kernel may throw the value away
-    return lanes.unflat(_registers(lanes, lanes.flat(value))[lanes.warp, source])
+    result = _registers(lanes, lanes.flat(value))[lanes.warp, source]
+    is_undefined = ~_has_lane(present, source)
+    if is_undefined.any():  # no hazard yet, since a correct kernel may throw the value away
+        first = int(is_undefined.argmax())
+        example = UndefinedShuffle(batch.who(lanes, first), int(source[first]))
+        batch.run.undefined_shuffles.setdefault(line, example).count += int(is_undefined.sum())
+        result[is_undefined] = _junk(result.dtype, batch.run.other_junk.get(line))
+    return lanes.unflat(result)
+
+
+def _junk(dtype: np.dtype[Any], other: OtherJunk | None) -> Value:
+    if other is None:
+        return junk_of(dtype)
+    if other is OtherJunk.ZERO:
+        return 0
+    if dtype.kind not in "iu":
+        return -np.inf if other is OtherJunk.LOWEST else np.inf
+    return np.iinfo(dtype).min if other is OtherJunk.LOWEST else np.iinfo(dtype).max
 
 
 def vote(

@@ -2,7 +2,7 @@
 
 | memory | races                   | reads of what nobody wrote |
 |--------|-------------------------|----------------------------|
-| global | in and between blocks   | no: the host filled it     |
+| global | in and between blocks   | by `GlobalInitCheck`       |
 | shared | in a block              | yes                        |
 | local  | no: it is one thread's  | yes                        |
 """

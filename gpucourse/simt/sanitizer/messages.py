@@ -49,6 +49,20 @@ class HazardText(Sentences):
         "{who} reads `{element}`, which nothing has written. On a GPU, local memory starts out holding junk, not "
         "zeros, each time that the array is declared. Write it first."
     )
+    UNWRITTEN_GLOBAL = (
+        "{who} reads `{element}`, which nothing has written. On a GPU, an array from cuda.device_array or "
+        "cuda.device_array_like starts out holding junk, not zeros. Write it first, or make it with "
+        "`cuda.to_device(np.zeros(shape, dtype))`."
+    )
+    JUNK_SHUFFLED = (
+        "{who} shuffles from lane {lane}, which does not take part, so it gets junk. {effect} Keep every lane in the "
+        "shuffle: launch a multiple of {warp_size} threads in a block, name all lanes in the mask, and give a spare "
+        "thread a harmless value such as 0 instead of letting it return. Or use the result only where the lane that it "
+        "comes from takes part."
+    )
+    JUNK_STORED = "Junk from this line reaches `{element}`."
+    JUNK_PRINTED = "Junk from this line changes what the kernel prints."
+    JUNK_STEERS = "Junk from this line decides whether the kernel ends."
     UNSET_VARIABLE = "{who} reads `{name}`, which it never set. Give `{name}` a value before the `if` or the loop."
     NO_VALUE = (
         "{who} uses `{text}`, which is None on the path that it took. A GPU ends that thread in silence. "

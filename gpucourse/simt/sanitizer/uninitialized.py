@@ -1,6 +1,7 @@
-"""Find reads of shared or local memory that nobody has written."""
+"""Find reads of memory that nobody has written."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -8,14 +9,41 @@ from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Mask, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.memory.costs import log2
+from gpucourse.simt.memory.patterns import AccessPattern
 from gpucourse.simt.memory.storage import LocalMemory, Memory
 from gpucourse.simt.sanitizer.cells import CheckedAccess
 
 MAX_KNOWN = 100_000
+MAX_PIECE_BYTES = 8  # the widest integer
+
+
+class GlobalInitCheck:
+    """Checks an allocation of global memory that the host has not filled. Its flags outlive the launch."""
+
+    def __init__(self, flags: Mask, start: int) -> None:
+        """There is a flag for each byte, set while nothing has written it."""
+        self._flags = Memory(flags.view(np.uint8), start)
+
+    def unwritten(self, pattern: AccessPattern, shift: int, scale: int) -> Value | None:
+        """Return which lanes read what nobody has written, or None if none do."""
+        flags, scale, shifts = self._pieces(pattern, shift, scale)
+        found = reduce(np.bitwise_or, (self._flags.read(flags, pattern, own, scale) for own in shifts))
+        return found != 0 if found.any() else None
+
+    def mark_written(self, pattern: AccessPattern, shift: int, scale: int) -> None:
+        flags, scale, shifts = self._pieces(pattern, shift, scale)
+        for own in shifts:
+            self._flags.write(flags, pattern, own, scale, np.uint8(0))
+
+    def _pieces(self, pattern: AccessPattern, shift: int, scale: int) -> tuple[Value, int, range]:
+        """The flags as integers that each cover a piece of an element; their scale; and the shift of each piece."""
+        size = math.gcd(pattern.size, MAX_PIECE_BYTES)
+        scale = min(scale, log2(size))
+        return self._flags.elements(np.dtype(f"u{size}"), scale), scale, range(shift, shift + pattern.size, size)
 
 
 class InitCheck:
-    """Keeps a map of the cells that have been written, laid out like the memory itself."""
+    """Checks shared or local memory. It keeps a map of the cells that have been written, laid out like the memory itself."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory

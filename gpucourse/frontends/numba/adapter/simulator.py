@@ -1,11 +1,12 @@
 """Make numba's simulator accept the same source as its compiler."""
 
 import inspect
+import threading
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from gpucourse.text.language import tr
 
@@ -41,6 +42,17 @@ class KernelName:
         return self._target()(*arguments, **keywords)
 
 
+@cache
+def _kernel_thread_class() -> type:
+    thread_class: type = import_module("numba.cuda.simulator.kernel").BlockThread
+    return thread_class
+
+
+def is_in_a_kernel() -> bool:
+    """Whether the caller is one of the threads of a simulated kernel."""
+    return isinstance(threading.current_thread(), _kernel_thread_class())
+
+
 def adapt(cuda: ModuleType) -> None:
     for name in KERNEL_NAMES:
         vars(cuda)[name] = vars(cuda).get(name) or KernelName(name)
@@ -56,8 +68,8 @@ def send_launches_to(configure: Callable[[object, Any], Callable[..., None]]) ->
 
     def call(kernel: Any, *arguments: object, **keywords: object) -> object:
         """A kernel may call any @cuda.jit function, with or without device=True."""
-        if context := module._get_kernel_context():
-            with module.swapped_cuda_module(kernel.fn, context):
+        if is_in_a_kernel():
+            with module.swapped_cuda_module(kernel.fn, module._get_kernel_context()):
                 return kernel.fn(*arguments, **keywords)
         if kernel.grid_dim is None and not kernel._device:
             name = kernel.__name__
@@ -66,18 +78,25 @@ def send_launches_to(configure: Callable[[object, Any], Callable[..., None]]) ->
             )
         return original_call(kernel, *arguments, **keywords)
 
+    def configured(kernel: Any, configuration: object) -> Callable[..., None]:
+        if is_in_a_kernel():  # it would wait for ever for the launch that it is part of
+            raise RuntimeError(tr("A kernel cannot launch another kernel. Launch both from the host."))
+        return configure(kernel, configuration)
+
     def forall(kernel: Any, ntasks: int, *arguments: object, **keywords: object) -> object:
         if not ntasks:
             return lambda *_: None  # a grid of no blocks would be refused
         return original_forall(kernel, ntasks, *arguments, **keywords)
 
     kernel_class.__call__ = call
-    kernel_class.__getitem__ = lambda kernel, configuration: configure(kernel, configuration)
+    kernel_class.__getitem__ = configured
     kernel_class.forall = forall
 
 
-def _lacking(_: object, name: str) -> NoReturn:
+def _lacking(_: object, name: str) -> Any:
     """Called for a name that the `cuda` of a simulated kernel does not have."""
+    if not is_in_a_kernel():  # during a launch, the host's other threads see this `cuda` too
+        return getattr(import_module("numba.cuda"), name)
     if name in KERNEL_NAMES:
         raise AttributeError(
             tr("numba's simulator has no cuda.{name}. Use trace(kernel)[blocks, threads](arguments).", name=name)
