@@ -191,6 +191,8 @@ def _why_it_cannot_run(error: KernelError, case: Case) -> str:
     refusal = " ".join(str(error).splitlines())
     if error.code in ("wrong-argument", "does-not-fit"):  # their own advice is to pass another value
         refusal = sentences(error.cause, Said.DECLARE_AS(parameters=declared(case.arguments)))
+    elif error.code == "loop-too-long":  # its own advice is to raise a limit, which a check does not allow
+        refusal = sentences(refusal.removesuffix(error.cure).rstrip(), Said.MOVE_TOWARDS_THE_END())
     return coded_as(error.cause, Said.CANNOT_RUN(refusal=refusal))
 
 

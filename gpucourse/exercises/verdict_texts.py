@@ -17,6 +17,9 @@ class Said(Sentences):
     )
     CANNOT_RUN = "It cannot run. {refusal}"
     DECLARE_AS = "The check chooses the arguments, so begin the parameters with `{parameters}`."
+    MOVE_TOWARDS_THE_END = (
+        "No right answer needs so many. Make sure that each iteration moves every thread towards the end of the loop."
+    )
     NO_DYNAMIC_SHARED = "The check's launch has no dynamic shared memory, so give the shared array a fixed size."
     ALL_RIGHT = "Every element is right."
     RIGHT_BY_LUCK = "Every element is right here, but a hazard may spoil that on a GPU."

@@ -35,5 +35,9 @@ class NoteText(Sentences):
         "GPU: numba copies a global array when it compiles a kernel. Pass the array to the kernel as an argument."
     )
     INTERRUPTED = "`{name}` was interrupted, and its arrays are as they were before the launch."
+    INTERRUPTED_IN_LOOP = (
+        "`{name}` was interrupted, and its arrays are as they were before the launch. It was last in the loop on "
+        "{line}. Check that every thread moves towards the end of that loop."
+    )
     LONG_ESTIMATE = "Estimating {name}"
     LONG_RUN = "Running {name} (trace with estimate=True is quicker)"

@@ -67,6 +67,14 @@ class RegularLoop:
     stores_on_chip: bool  # to shared or local memory
 
 
+@dataclass(frozen=True)
+class LoopSlice:
+    """Only what decides whether a loop ends. `steps` compiles it, to a function for each basic block."""
+
+    steps: Callable[[], dict[BasicBlock, Callable[..., Value]]]
+    has_stores: bool
+
+
 @dataclass(eq=False)
 class LoopInfo:
     """A loop. Unless it always ends, `state` and `reads` are the registers and the memory that decide if it does."""
@@ -76,6 +84,8 @@ class LoopInfo:
     state: tuple[Register, ...] = ()
     reads: frozenset[Region] = frozenset()
     regular: RegularLoop | None = None
+    span: range = range(0)  # the numbers of its basic blocks
+    slice: LoopSlice | None = None
 
 
 @dataclass

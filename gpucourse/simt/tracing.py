@@ -111,6 +111,8 @@ class Tracer:
                     report_used_junk(job, run, lambda again: self._run(again)[0])
             if run.raised and self.kernel.options.get("debug"):
                 raise run.raised
+        except Interrupted as interrupt:
+            raise interrupt.with_traceback(None) from None
         except KeyboardInterrupt:
             raise Interrupted(NoteText.INTERRUPTED(name=program.name)) from None
         except Exception as error:

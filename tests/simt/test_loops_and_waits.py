@@ -2,13 +2,18 @@
 
 import itertools
 import time
+import warnings
 
 import numpy as np
 import pytest
 from support import kernel_of, quiet_trace, run_cell
 
-from gpucourse import KernelError, trace
+from gpucourse import KernelError, cpp, trace
+from gpucourse.exercises.cases import Case
+from gpucourse.exercises.kernel_judge import KernelJudge
 from gpucourse.simt import batching
+from gpucourse.simt.machine.termination import TerminationCheck
+from gpucourse.simt.progress import ProgressBar
 
 
 def refusal(body, configuration=(1, 4), **options):
@@ -194,3 +199,86 @@ def test_a_syncwarp_in_each_arm_orders_both():
     """
     out = np.zeros(16)
     assert trace(kernel_of("out", body))[1, 32](out).hazards == () and out.tolist() == list(range(16, 32))
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """An item for each time that a whole group of lanes has gone round a `while` loop."""
+    seen, is_waiting = [], TerminationCheck.is_waiting
+    monkeypatch.setattr(TerminationCheck, "is_waiting", lambda *both: seen.append(None) or is_waiting(*both))
+    return seen
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "j = 0\nwhile j < 10:\n    a[i] += j\n    j -= 1",
+        "j = i\nwhile j < a.size:\n    j -= cuda.gridsize(1)",
+        "j = 0.5\nwhile j != 10:\n    j += 1",
+        "j = 0\nwhile j < 10:\n    j += 1 if i != 7 else -1",
+        "j = 0\nwhile True:\n    j -= 1\n    if j > 10:\n        break\n    cuda.syncthreads()",
+        "j = -1\nwhile j < a[i]:\n    j -= 1",
+        "while a[i] < 10:\n    a[i] -= 1",
+        "for (int j = 0; j < 10; j--) a[i] += j;",
+        "int j = i; while (j < 4096) { a[i] = j; j -= blockDim.x * gridDim.x; }",
+        "do { a[i]--; } while (a[i] < 10);",
+    ],
+)
+def test_one_thread_runs_ahead_to_find_that_a_loop_reaches_the_limit(body, rounds):
+    if ";" in body:
+        kernel = cpp(f"__global__ void k(int* a) {{ int i = threadIdx.x;\n{body} }}")
+    else:
+        kernel = kernel_of("a", f"i = cuda.grid(1)\n{body}")
+    with pytest.raises(KernelError) as caught:
+        trace(kernel, max_iterations=20_000)[1, 64](np.zeros(64, np.int32))
+    assert caught.value.code in ("loop-too-long", "step-never-arrives") and len(rounds) < 1000
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "j = 0\nwhile j < 10:\n    j -= 1\n    if j == -1500:\n        j = 10",
+        "j = int32(0)\nwhile j < 10:\n    j = int32(j - 2**21)",  # it wraps round
+        "while a[i] > -1500:\n    a[i] -= 1",
+        "j = 0\nwhile a[j] == 0 and j < 1900:\n    j += 1",
+        "j = 0\nwhile j < 1500:\n    for k in range(i % 2 + 1):\n        j += 1",
+        "j = 0\nwhile j <= a[0]:\n    j -= 1\n    if i == 3 and j == -900:\n        a[0] = -5000",  # a race, but it ends
+        "j = 0\nwhile j < 10:\n    j -= 1\n    if cuda.any_sync(0xF, i == 3 and j == -900):\n        break",
+    ],
+)
+def test_running_ahead_changes_nothing_in_a_loop_that_ends(body, monkeypatch):
+    def outcome():
+        a = np.zeros(4096, np.int32)
+        with warnings.catch_warnings(action="ignore"):
+            t = trace(kernel, max_iterations=2000)[1, 4](a)
+        return a.tolist(), t.counters, t.hazards, t.sectors_loaded
+
+    kernel = kernel_of("a", f"i = cuda.grid(1)\n{body}")
+    with_look_ahead = outcome()
+    monkeypatch.setattr(TerminationCheck, "look_ahead", lambda *_: None)
+    assert outcome() == with_look_ahead
+
+
+def test_an_interrupt_names_the_while_loop_and_not_the_short_one_inside_it(monkeypatch):
+    def interrupt(bar):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ProgressBar, "refresh", interrupt)
+    monkeypatch.setattr(ProgressBar, "update", lambda *_: None)
+    kernel = kernel_of("a", "j = 0\nwhile j < 10:\n    j -= 1\n    for k in range(40):\n        a[k] = j")
+    with pytest.raises(KeyboardInterrupt, match="while j < 10"):
+        trace(kernel)[1, 1](np.zeros(40))
+
+
+def test_each_way_to_run_a_kernel_gives_a_cure_that_works_there(monkeypatch):
+    kernel = kernel_of("a", "while a[0] < 30_000:\n    a[0] += 1")
+    judge = KernelJudge(lambda rng: [Case(1, 1, {"a": np.zeros(1)}, {})])
+    [verdict] = judge(kernel, np.random.default_rng(0)).verdicts
+    assert "towards the end" in verdict.message and "max_iterations" not in verdict.message
+
+    launch = cpp("__global__ void k(float* a) { while (a[0] < 50) a[0]++; }")[1, 1]
+    monkeypatch.setenv("GPUCOURSE_MAX_ITERATIONS", "10")
+    with pytest.raises(KernelError, match="GPUCOURSE_MAX_ITERATIONS"):
+        launch(np.zeros(1, np.float32))
+    monkeypatch.setenv("GPUCOURSE_MAX_ITERATIONS", "100")
+    launch(np.zeros(1, np.float32))

@@ -66,7 +66,11 @@ def test_only_the_shuffle_whose_junk_is_stored_is_blamed(dtype):
 
 @pytest.mark.parametrize(
     ("use", "words"),
-    [("print(v)", "prints"), ("if v < 0:\n    a[cuda.laneid] = 1", "reaches `a[3]`"), ("while v == 0:\n    pass", "ends")],
+    [
+        ("print(v)", "prints"),
+        ("if v < 0:\n    a[cuda.laneid] = 1", "reaches `a[3]`"),
+        ("while v == 0:\n    pass", "ends"),
+    ],
 )
 def test_junk_is_used_when_it_is_printed_or_tested(use, words):
     with pytest.warns(HazardWarning):

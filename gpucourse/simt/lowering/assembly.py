@@ -19,6 +19,7 @@ from gpucourse.simt.lowering.dataflow import find_live, find_signals, find_state
 from gpucourse.simt.lowering.drafts import Atom, Drafts, RegisterAssignment
 from gpucourse.simt.lowering.flattening import Flattener
 from gpucourse.simt.lowering.regularity import find_regular
+from gpucourse.simt.lowering.slicing import find_slice
 from gpucourse.simt.program import BasicBlock, Fork, Goto, LoweredCode, Recurse, Register, Sync
 
 
@@ -30,6 +31,7 @@ def assemble(kernel: Function, written: frozenset[str]) -> LoweredCode:
     for loop in drafts.loops:
         if not loop.info.always_ends:
             find_state(loop, written)
+            loop.info.slice = find_slice(loop, drafts, written)
     find_regular(drafts, written)
     find_signals(drafts)
     for routine in (flattened.entry, *flattened.routines.values()):

@@ -29,7 +29,7 @@ class RegisterAssignment(NamedTuple):
     guards: tuple[Register, ...]
     loads: Region | None = None
     stores: Region | None = None
-    kind: Op | None = None  # of plain arithmetic; an equality has none
+    kind: Op | None = None  # of arithmetic or an intrinsic; an equality has none
 
     @property
     def reads(self) -> list[Register]:

@@ -222,6 +222,7 @@ class Flattener:
                 drafts.record(node.iteration)
                 drafts.depend(again, "", [self._test(node.branch, Fork(body, otherwise, repeats=info))])
         drafts.start(otherwise)
+        info.span = range(body.number, otherwise.number)
         self._body(node.otherwise)
         if after in self._jumped_to or drafts.current is None:
             drafts.start(after)
@@ -274,6 +275,7 @@ class Flattener:
                     "lanes",
                     drafts.constant(node.operation.line),
                     *operands,
+                    kind=node.operation.kind,
                 )
             case Choose():
                 return self._choose(node)

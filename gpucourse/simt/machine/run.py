@@ -18,7 +18,7 @@ from gpucourse.simt.memory.footprint import Footprint
 from gpucourse.simt.memory.pattern_cache import patterns_for
 from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.notes import NoteText
-from gpucourse.simt.program import Program, round_up
+from gpucourse.simt.program import LoopInfo, Program, round_up
 from gpucourse.simt.results import BlockSteps, Race
 from gpucourse.simt.samples import Sample
 from gpucourse.simt.sanitizer.cells import cell_sizes
@@ -94,6 +94,7 @@ class KernelRun:
         self.samples: dict[int, Sample] = {}
         self.block_steps: list[BlockSteps] = []  # of each batch
         self.iterations = 0
+        self.next_look_ahead: dict[LoopInfo, int] = {}  # after so many iterations of one run of the loop
         self.longest_skip = 0
         self.has_fenced = False
         self.has_waited = False  # in a loop, for another thread

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucourse.simt.errors import Line
+from gpucourse.simt.errors import Interrupted, Line
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
@@ -21,6 +21,7 @@ from gpucourse.simt.machine.groups import Group, merge, pack
 from gpucourse.simt.machine.loop_sampling import LoopSampler, sampler_for
 from gpucourse.simt.machine.sync import SyncQueue
 from gpucourse.simt.machine.termination import Deadlock, TerminationCheck
+from gpucourse.simt.notes import NoteText
 from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, Recurse, Return, Routine, Sync
 from gpucourse.simt.refusals import Refusal
 
@@ -51,6 +52,7 @@ class Scheduler:
         self._returned: list[Group] = []
         self._termination_checks: dict[LoopInfo, TerminationCheck] = {}
         self._samplers: dict[LoopInfo, LoopSampler | None] = {}
+        self._latest_loop: LoopInfo | None = None
 
     def run(self, routine: Routine, lanes: Lanes, arguments: Sequence[Value]) -> Group | None:
         """If the routine returns a value, give the lanes that came back, with that value in RESULT."""
@@ -90,6 +92,14 @@ class Scheduler:
             if furthest_back is None:
                 return merge(self._returned, [RESULT], batch.everyone) if self._returned else None
             current, group = furthest_back
+
+    def busy_loop(self) -> LoopInfo | None:
+        """The loop that went round last; or of that and the `while` loops around it, the one that has run longest."""
+        latest = self._latest_loop
+        if latest is None:
+            return None
+        around = [check for check in self._termination_checks.values() if latest.span.start in check.loop.span]
+        return max(around, key=lambda check: check.iterations).loop if around else latest
 
     def _next(self) -> tuple[BasicBlock, Group] | None:
         """Take the group that is furthest back, with all the lanes that wait there. None if all have ended."""
@@ -159,6 +169,7 @@ class Scheduler:
         self._samplers[loop] = sampler_for(loop.regular, self.batch, group)
 
     def _repeat_loop(self, loop: LoopInfo, body: BasicBlock, group: Group, pack_below: float) -> BasicBlock | None:
+        self._latest_loop = loop
         self._count_iteration(loop.line)
         if not loop.always_ends:
             check = self._termination_checks[loop]
@@ -167,6 +178,7 @@ class Scheduler:
                 self.batch.run.has_waited = True
                 self._syncs.lanes_are_scattered = True  # others will overtake these, so a sync may have to wait
                 return None
+            check.look_ahead(group, body)
         if sampler := self._samplers[loop]:
             sampler.between_iterations(group)
         size = group.lanes.layout.size
@@ -206,6 +218,12 @@ class Scheduler:
 
 
 def run_batch(batch: Batch) -> None:
-    with np.errstate(all="ignore"):  # a GPU overflows and divides by zero in silence
-        Scheduler(batch).run(batch.run.program.code.entry, batch.everyone, batch.run.arguments.values)
+    scheduler, program = Scheduler(batch), batch.run.program
+    try:
+        with np.errstate(all="ignore"):  # a GPU overflows and divides by zero in silence
+            scheduler.run(program.code.entry, batch.everyone, batch.run.arguments.values)
+    except KeyboardInterrupt:
+        if loop := scheduler.busy_loop():
+            raise Interrupted(NoteText.INTERRUPTED_IN_LOOP(name=program.name, line=loop.line.quoted)) from None
+        raise
     batch.finish()
