@@ -61,7 +61,7 @@ class LaunchableKernel(CppKernel):
     """`kernel[grid, block](...)` runs it on the GPU if that is the back end, and on the engine otherwise."""
 
     @cached_property
-    def _loaded(self) -> dict[object, gpu_launches.LoadedKernel]:
+    def _loaded(self) -> dict[gpu_launches.DriverContext, gpu_launches.LoadedKernel]:
         return {}
 
     def __call__(self, *arguments: object) -> None:
@@ -74,15 +74,15 @@ class LaunchableKernel(CppKernel):
         return partial(run_on_the_engine, self, launch)
 
     def _run_on_the_gpu(self, launch: Launch, *values: object) -> None:
-        context, capability = gpu_launches.current_context()
-        unit = self.unit(capability)
+        context = gpu_launches.current_context()
+        unit = self.unit(context.capability)
         kernel = unit.kernel(self.name)
         named = self.matched(kernel, values)
         scopes = {node.name: scope for scope, node in unit.declarations if node.kind == "VAR_DECL"}
         symbols = {scopes[name] + name: array for name, array in self.symbols.items()}
         if context not in self._loaded:
-            binary = compile_cpp(unit, self.name, capability, list(symbols))
-            self._loaded[context] = gpu_launches.LoadedKernel(binary, self.name)
+            binary = compile_cpp(unit, self.name, context.capability, list(symbols))
+            self._loaded[context] = gpu_launches.LoadedKernel(binary, self.name, context)
         self._loaded[context].run(launch, parameters_of(kernel), named, symbols)
 
 

@@ -1,8 +1,8 @@
-"""Launch a compiled C++ kernel on a real GPU, through the driver. This has been tested only against a stand-in."""
+"""Launch a compiled C++ kernel on a real GPU, through the driver. It has been tested only against a stand-in driver."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -15,28 +15,51 @@ from gpucourse.frontends.numba.adapter.mode import import_cuda
 from gpucourse.hardware.capabilities import Capability
 from gpucourse.simt.device_arrays import without_hint
 from gpucourse.simt.launch import Launch
+from gpucourse.simt.refusals import Refusal
 
 POINTER_BYTES = 8
+# grid.sync() finds its counter through these registers, which only a cooperative launch sets.
+GRID_BARRIER_REGISTER = "%envreg"
 
 
-def current_context() -> tuple[object, Capability]:
+class DriverContext(NamedTuple):
+    """`id` is the driver's. Unlike the context's handle, it is not used again after `cuda.close()`."""
+
+    id: int
+    gpu: str
+    capability: Capability
+    max_shared: int  # bytes for a block that opts in
+
+
+def current_context() -> DriverContext:
     """numba's, so that its device arrays are valid in our launches. Asking for it makes it the current one."""
-    context = import_cuda().current_context()
-    major, minor = context.device.compute_capability
-    return context, (major, minor)
+    device = import_cuda().current_context().device
+    name = device.name.decode() if isinstance(device.name, bytes) else device.name
+    major, minor = device.compute_capability
+    number = int(_call("cuCtxGetId", _call("cuCtxGetCurrent")))
+    attribute = nvidia("bindings.driver").CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+    return DriverContext(number, name, (major, minor), _call("cuDeviceGetAttribute", attribute, device.id))
 
 
 def _call(name: str, *arguments: object) -> Any:
     failure, *results = getattr(nvidia("bindings.driver"), name)(*arguments)
+    if failure.name == "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE":
+        raise CppRefusal.GRID_SYNC_TOO_LARGE()
     if failure:
         raise CppRefusal.DRIVER_FAILED(call=name, error=failure.name)
     return results[0] if results else None
 
 
+def _function_attribute(name: str) -> Any:
+    return getattr(nvidia("bindings.driver").CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
+
+
 class LoadedKernel:
     """It stays loaded, so that a __device__ variable keeps its values from one launch to the next."""
 
-    def __init__(self, binary: Binary, name: str) -> None:
+    def __init__(self, binary: Binary, name: str, context: DriverContext) -> None:
+        self._name, self._context = name, context
+        self._syncs_the_grid = GRID_BARRIER_REGISTER in binary.ptx
         module = _call("cuModuleLoadData", binary.cubin)
         self._function = _call("cuModuleGetFunction", module, binary.lowered[name])
         self._variables = {
@@ -49,28 +72,54 @@ class LoadedKernel:
         self, launch: Launch, parameters: Mapping[str, CType], values: Mapping[str, Any], symbols: Mapping[str, Any]
     ) -> None:
         """`values` are as `parameters.matched` names them. It returns when the kernel has finished."""
+        self._require_room(launch)
         values = {name: without_hint(value) for name, value in values.items()}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
         with ExitStack() as allocations:
             addresses = _allocate(arrays, allocations)
             copies = [(addresses[name], array) for name, array in arrays.items() if array.size]
             copies += [(self._variables[name], array) for name, array in symbols.items()]
+            _call("cuCtxSynchronize")  # any stream may still be filling a device array
             for address, array in copies:
                 _call("cuMemcpyHtoD", address, array.ctypes.data, array.nbytes)
             packed = [np.zeros(max(kind.size, POINTER_BYTES), np.uint8) for kind in parameters.values()]
             for (name, kind), memory in zip(parameters.items(), packed, strict=True):
                 _pack(memory, name, kind, values | addresses)
-            table = np.array([memory.ctypes.data for memory in packed], np.uintp)
-            if launch.dynamic_shared:  # a kernel must ask for more than 48 KiB
-                limit = nvidia("bindings.driver").CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                _call("cuFuncSetAttribute", self._function, limit, launch.dynamic_shared)
-            _call("cuCtxSynchronize")  # any stream may still be filling a device array
-            sizes = *launch.grid, *launch.block, launch.dynamic_shared
-            _call("cuLaunchKernel", self._function, *sizes, 0, table.ctypes.data if packed else 0, 0)
+            self._launch(launch, packed)
             _call("cuCtxSynchronize")
             for address, array in copies:
                 if array.flags.writeable:
                     _call("cuMemcpyDtoH", array.ctypes.data, address, array.nbytes)
+
+    def _require_room(self, launch: Launch) -> None:
+        """The driver would say only that a value is invalid."""
+        max_threads = _call("cuFuncGetAttribute", _function_attribute("MAX_THREADS_PER_BLOCK"), self._function)
+        if launch.threads_per_block > max_threads:
+            raise CppRefusal.BLOCK_TOO_LARGE_FOR_KERNEL(
+                name=self._name, threads=launch.threads_per_block, limit=max_threads, gpu=self._context.gpu
+            )
+        static_shared = _call("cuFuncGetAttribute", _function_attribute("SHARED_SIZE_BYTES"), self._function)
+        shared = static_shared + launch.dynamic_shared
+        if shared > self._context.max_shared:
+            raise Refusal.TOO_MUCH_SHARED(size=shared, gpu=self._context.gpu, limit=self._context.max_shared)
+
+    def _launch(self, launch: Launch, packed: list[NDArray[np.uint8]]) -> None:
+        if launch.dynamic_shared:  # a kernel must ask for more than 48 KiB
+            limit = _function_attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
+            _call("cuFuncSetAttribute", self._function, limit, launch.dynamic_shared)
+        table = np.array([memory.ctypes.data for memory in packed], np.uintp)
+        parameters = table.ctypes.data if packed else 0
+        sizes = *launch.grid, *launch.block, launch.dynamic_shared
+        default_stream = no_extra_options = 0
+        if self._syncs_the_grid:
+            _call("cuLaunchCooperativeKernel", self._function, *sizes, default_stream, parameters)
+        else:
+            _call("cuLaunchKernel", self._function, *sizes, default_stream, parameters, no_extra_options)
+
+
+def _pointer_of(device_array: Any) -> int:
+    pointer, _is_read_only = device_array.__cuda_array_interface__["data"]
+    return int(pointer or 0)
 
 
 def _allocate(arrays: Mapping[str, NDArray[Any]], allocations: ExitStack) -> dict[str, int]:
@@ -105,6 +154,6 @@ def _pack(memory: NDArray[np.uint8], name: str, kind: CType, values: Mapping[str
     else:
         value = values[name]
         if hasattr(value, "__cuda_array_interface__"):
-            value = value.__cuda_array_interface__["data"][0]
+            value = _pointer_of(value)
         number = np.array([value], kind.scalar.dtype) if kind.scalar else np.array([value or 0], np.uint64)
         memory[: number.nbytes] = number.view(np.uint8)

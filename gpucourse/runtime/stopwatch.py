@@ -1,11 +1,12 @@
 """Time a kernel on a real GPU, where there is one, beside the model."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpucourse.runtime.backend import which_backend
 from gpucourse.runtime.startup import load_cuda
@@ -77,7 +78,9 @@ class Comparison:
 
 def _copied(value: Any, cuda: Any, copies: dict[int, Any]) -> Any:
     """The same arguments, with a copy on the device of each array. One that is passed twice is still one array."""
-    if isinstance(value, tuple):
+    if isinstance(value, Mapping):  # a struct of C++
+        return {field: _copied(item, cuda, copies) for field, item in value.items()}
+    if isinstance(value, tuple | list):
         items = [_copied(item, cuda, copies) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     value = without_hint(value)
@@ -86,5 +89,11 @@ def _copied(value: Any, cuda: Any, copies: dict[int, Any]) -> Any:
     if not isinstance(host, np.ndarray):
         return value
     if id(value) not in copies:
-        copies[id(value)] = cuda.to_device(np.array(host))
+        copies[id(value)] = _to_device(np.array(host), cuda)
     return copies[id(value)]
+
+
+def _to_device(host: NDArray[Any], cuda: Any) -> Any:
+    if host.dtype.name == "bfloat16":  # which numba cannot copy
+        return cuda.to_device(host.view(np.uint16)).view(host.dtype)
+    return cuda.to_device(host)

@@ -91,7 +91,7 @@ def test_the_kernels_own_options_are_used():
 @pytest.mark.skipif(HAS_COMPILER, reason="the compiler extra is installed")
 def test_cpp_too_says_how_to_install_it():
     with pytest.raises(ImportError, match="`compiler` extra"):
-        cpp("__global__ void k() {}").compiled((8, 0))
+        compile_report(trace(cpp("__global__ void k() {}"))[1, 1]())
 
 
 @needs_compiler
@@ -132,7 +132,7 @@ def test_cpp_gets_the_headers_that_the_engine_does_not_ask_for():
         h[hipThreadIdx_x] = __float2half(std::max(a[n], filters::mask[0]));
         b[0] = __float2bfloat16(n ? FLT_MAX : NAN);
     }""")
-    binary = compile_cpp(kernel._unit((8, 0)), "k", (8, 0), ["filters::mask"])
+    binary = compile_cpp(kernel.unit((8, 0)), "k", (8, 0), ["filters::mask"])
     assert "wmma.store" in binary.ptx and "0fFF800000" in binary.ptx and binary.cubin.startswith(b"\x7fELF")
     assert len(binary.lowered) == 2 and all(name in binary.cubin for name in binary.lowered.values())
 
@@ -141,4 +141,4 @@ def test_cpp_gets_the_headers_that_the_engine_does_not_ask_for():
 def test_what_nvrtc_refuses_is_on_the_files_own_line():
     kernel = cpp("int main() {}\n\n__global__ void k(int* a) { *a = __reduce_add_sync(~0u, *a); }")
     with pytest.raises(KernelError, match=r"kernel.cu\(3\).*__reduce_add_sync"):
-        kernel.compiled((7, 5))
+        compile_cpp(kernel.unit((7, 5)), "k", (7, 5))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from gpucourse.frontends.cpp import prelude
 from gpucourse.frontends.cpp.device_code import device_code
 from gpucourse.frontends.cpp.parsing import TranslationUnit
 from gpucourse.frontends.cpp.refusals import CppRefusal
-from gpucourse.hardware.capabilities import Capability
+from gpucourse.hardware.capabilities import Capability, dotted
 from gpucourse.simt.refusals import Refusal
 from gpucourse.text.extras import INSTALL_COMPILER
 from gpucourse.text.language import tr
@@ -18,6 +19,9 @@ from gpucourse.text.language import tr
 PREAMBLE = "gpucourse.h"
 FIRST_WITH_A_CACHE = (12, 9)
 MAX_COMPLAINT_LENGTH = 1500
+FIRST_WITH_A_CRT_PACKAGE = (13, 0)
+# The capabilities that brought new types or functions to device code, such as WMMA on bfloat16.
+GENERATIONS = ((7, 0), (8, 0), (9, 0))
 # The engine asks for no #include, so a kernel gets each of these if it uses a word that fits.
 ON_DEMAND = {
     r"_*half2?|__\w+2half\w*": "#include <cuda_fp16.h>",
@@ -26,9 +30,11 @@ ON_DEMAND = {
     r"plus|less|greater|bit_(and|or|xor)": "#include <cooperative_groups/reduce.h>",
     r"(in|ex)clusive_scan": "#include <cooperative_groups/scan.h>",
     r"wmma": "#include <mma.h>",
-    r"std": "".join(f"#include <cuda/std/{name}>\n" for name in ("algorithm", "cmath", "limits", "type_traits"))
-    + "namespace std { using namespace ::cuda::std; }",
+    r"std": prelude.header("nvrtc_std"),
+    r"cuda": "#include <cuda/std/cmath>\n#if __has_include(<cuda/std/algorithm>)\n#include <cuda/std/algorithm>\n#endif",
 }
+# HIP's warp functions take no mask.
+WITHOUT_A_MASK = {"__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__ballot", "__any", "__all"}
 
 
 class Binary(NamedTuple):
@@ -39,6 +45,10 @@ class Binary(NamedTuple):
     log: str
     version: str
     lowered: dict[str, bytes]
+
+
+class CompileFailure(Exception):
+    """The message is NVRTC's log."""
 
 
 def nvidia(module: str) -> Any:
@@ -55,16 +65,65 @@ def compile_cpp(
     variables: Sequence[str] = (),
     max_registers: int | None = None,
 ) -> Binary:
-    nvrtc, finder = nvidia("bindings.nvrtc"), nvidia("pathfinder")
+    try:
+        return _compile(unit, name, capability, variables, max_registers)
+    except CompileFailure as failure:
+        log = str(failure)
+    if missing := re.search(r'cannot open source file "(crt/.+)"', log):
+        raise CppRefusal.NO_TOOLKIT_HEADER(header=missing[1], package=_package_with_crt())
+    message = log[:MAX_COMPLAINT_LENGTH]
+    if needed := _newer_generation_that_compiles(unit, name, capability):
+        raise CppRefusal.NEEDS_A_NEWER_GPU(
+            name=name, capability=dotted(capability), needed=dotted(needed), message=message
+        )
+    raise Refusal.COMPILER_REFUSED(name=name, message=message)
+
+
+def _newer_generation_that_compiles(unit: TranslationUnit, name: str, capability: Capability) -> Capability | None:
+    """The log does not say that the card is too old: it speaks of an incomplete type, or an undefined name."""
+    for generation in GENERATIONS:
+        if generation > capability:
+            with suppress(CompileFailure):
+                _compile(unit, name, generation)
+                return generation
+    return None
+
+
+def _version() -> tuple[int, int]:
+    _, major, minor = nvidia("bindings.nvrtc").nvrtcVersion()
+    return major, minor
+
+
+def _package_with_crt() -> str:
+    major, minor = _version()
+    extra = "crt" if (major, minor) >= FIRST_WITH_A_CRT_PACKAGE else "nvcc"
+    return f"cuda-toolkit[{extra}]=={major}.{minor}.*"
+
+
+def header_folders() -> list[str]:
+    """WMMA's header, crt/mma.h, comes with nvcc in the wheels of CUDA 12."""
+    packages = ["cudart", "cccl"]
+    if _version() < FIRST_WITH_A_CRT_PACKAGE:
+        packages.append("nvcc")
+    return list(filter(None, map(nvidia("pathfinder").find_nvidia_header_directory, packages)))
+
+
+def _compile(
+    unit: TranslationUnit,
+    name: str,
+    capability: Capability,
+    variables: Sequence[str] = (),
+    max_registers: int | None = None,
+) -> Binary:
+    nvrtc = nvidia("bindings.nvrtc")
     code = device_code(unit, [name, *variables])
     headers = {PREAMBLE: _preamble(code.words).encode(), **code.headers}
-    folders = filter(None, map(finder.find_nvidia_header_directory, ("cudart", "cccl")))
     options = [f"-arch=sm_{capability[0]}{capability[1]}", "-std=c++17", "-default-device", "-w", "-Xptxas=-v"]
-    options += [f"--pre-include={PREAMBLE}", *(f"-I{folder}" for folder in folders)]
+    options += [f"--pre-include={PREAMBLE}", *(f"-I{folder}" for folder in header_folders())]
     options += [f"-D{define}" for define in unit.source.defines]
     if max_registers is not None:
         options.append(f"-maxrregcount={max_registers}")
-    version = nvrtc.nvrtcVersion()[1:]
+    version = _version()
     if version >= FIRST_WITH_A_CACHE:  # a result from the cache comes without the assembler's log
         options.append("--no-cache")
     file = Path(unit.source.file).name.encode()
@@ -84,10 +143,8 @@ def compile_cpp(
         for address in addresses.values():
             nvrtc.nvrtcAddNameExpression(program, address)
         [failure] = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
-        if failure and (missing := re.search(r'cannot open source file "(crt/.+)"', text("ProgramLog"))):
-            raise CppRefusal.NO_TOOLKIT_HEADER(header=missing[1], major=version[0])
         if failure:
-            raise Refusal.COMPILER_REFUSED(name=name, message=text("ProgramLog")[:MAX_COMPLAINT_LENGTH] or failure.name)
+            raise CompileFailure(text("ProgramLog") or failure.name)
         lowered = {own: nvrtc.nvrtcGetLoweredName(program, address)[1] for own, address in addresses.items()}
         return Binary(fetch("CUBIN"), text("PTX"), text("ProgramLog"), "{}.{}".format(*version), lowered)
     finally:
@@ -97,8 +154,23 @@ def compile_cpp(
 def _preamble(words: set[str]) -> str:
     """The constants, such as FLT_MAX, and HIP's spellings are the prelude's own."""
     wanted = [text for pattern, text in ON_DEMAND.items() if any(re.fullmatch(pattern, word) for word in words)]
+    wanted += [
+        f"#define {name}(...) {name}_sync(__activemask(), __VA_ARGS__)" for name in sorted(WITHOUT_A_MASK & words)
+    ]
+    wanted += _cmath(words)
     macros = re.finditer(
         r"^#define (?!__|assert)(?P<name>\w+).*", prelude.header("core") + prelude.header("vendors"), re.M
     )
     guarded = [f"#ifndef {macro['name']}\n{macro.group()}\n#endif" for macro in macros]
     return "\n".join([prelude.header("nvrtc"), *wanted, *guarded, ""])
+
+
+def _cmath(words: set[str]) -> list[str]:
+    """What the host's <cmath> adds to CUDA's functions under nvcc: overloads for integers, and the names in `std`."""
+    lines = []
+    for signature, names in prelude.MATH.items():
+        for name in names.split():
+            if name in words and signature in prelude.PROMOTING:
+                lines.append(prelude.PROMOTING[signature].replace("NAME", name))
+            lines += [f"namespace std {{ using ::{own}; }}" for own in (name, f"{name}f") if own in words]
+    return lines

@@ -55,7 +55,20 @@ class CppRefusal(Refusals):
     )
     NO_TOOLKIT_HEADER = (
         "NVIDIA's compiler needs its header {header} for this kernel.",
-        'Run `pip install "cuda-toolkit[crt]=={major}.*"` in this environment.',
+        'Run `pip install "{package}"` in this environment.',
+    )
+    NEEDS_A_NEWER_GPU = (
+        "`{name}` uses a feature that capability {capability} lacks. It compiles for capability {needed}.",
+        "Use a newer GPU, or run it on the engine: trace(kernel)[blocks, threads](arguments). "
+        "NVIDIA's compiler said:\n{message}",
+    )
+    BLOCK_TOO_LARGE_FOR_KERNEL = (
+        "On the {gpu}, a block of `{name}` can have at most {limit} threads, and this launch asks for {threads}.",
+        "The kernel's __launch_bounds__ or its registers set that limit. Launch smaller blocks.",
+    )
+    GRID_SYNC_TOO_LARGE = (
+        "A kernel that syncs the whole grid needs all its blocks on the GPU at once, and these do not fit.",
+        "Launch fewer blocks, and let each thread loop over several elements.",
     )
     # Tensor cores.
     FRAGMENT_WARP_SIZE = (
