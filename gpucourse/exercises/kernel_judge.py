@@ -170,8 +170,6 @@ def _safety_verdict(t: Trace) -> Verdict:
     doubts = [coded_as(hazard.message, repr(hazard)) for hazard in t.hazards]
     if doubts and code_of(doubts[0]) == "past-dynamic-shared":  # its own advice is to change the launch
         doubts = [coded_as(doubts[0], Said.NO_DYNAMIC_SHARED())]
-    if not t.races_checked:
-        doubts += t.notes
     doubts += t.cautions
     if doubts:
         return Verdict("safety", False, sentences(*doubts[:2]))

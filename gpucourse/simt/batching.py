@@ -24,6 +24,7 @@ from gpucourse.simt.refusals import Refusal
 # Enough lanes to pay for Python's overhead on each operation, and few enough to stay in the CPU's cache.
 BATCH_LANES = 32_768
 BATCH_BYTES = 16 * 2**20  # of shared and local memory
+MAX_RESIDENT_BYTES = 256 * 2**20
 # A batch grows if its blocks wait for later ones.
 GROWTH = 4
 MAX_WAITING_LANES = 2**20
@@ -62,6 +63,10 @@ class LaunchJob:
 def blocks_per_batch(run: KernelRun) -> int:
     threads = run.launch.threads_per_block
     bytes_per_block = run.shared_bytes + run.program.local.size * threads
+    if run.history.has_chains:
+        # What a chain orders depends on who runs beside whom, so that is as on a GPU: all the blocks that it can hold.
+        resident = resident_blocks(run.launch, run.shared_bytes, run.gpu)
+        return max(1, min(resident, MAX_RESIDENT_BYTES // max(1, bytes_per_block)))
     return max(1, min(BATCH_LANES // threads, BATCH_BYTES // max(1, bytes_per_block)))
 
 

@@ -7,14 +7,6 @@ from gpucourse.text.findings import Sentences
 
 @unique
 class NoteText(Sentences):
-    GLOBAL_ORDER_UNCHECKED = (
-        "The kernel uses a threadfence with an atomic, which may order the accesses that threads share in global "
-        "memory. That ordering was not checked."
-    )
-    SHARED_ORDER_UNCHECKED = (
-        "The kernel uses a threadfence with an atomic, which may order the accesses that threads share in shared "
-        "memory. That ordering was not checked."
-    )
     THREADS_ENDED = (
         "Line {number}, `{source}`, ended {threads}. A GPU does so in silence, unless the kernel is compiled with "
         "debug=True."

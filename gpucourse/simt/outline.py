@@ -18,8 +18,8 @@ class Construct(NamedTuple):
 class Outline:
     def __init__(self) -> None:
         self.operations: list[Operation] = []  # in the order of the source
-        self.used_atomics: set[Operation] = set()  # those whose result the kernel looks at
         self.flags: set[Operation] = set()  # volatile accesses to an array that some loop polls
+        self.signals: set[Operation] = set()  # flags, and atomics on an array whose atomics some thread looks at
         self.waits: set[Operation] = set()  # reads that a loop repeats until another thread changes the value
         self._enclosing: list[tuple[Construct, ...]] = []
         self._positions: dict[Hashable, int] = {}
@@ -46,6 +46,9 @@ class Outline:
 
     def is_flag(self, site: Operation) -> bool:
         return site.is_volatile and self.operations[self.position(site)] in self.flags
+
+    def is_signal(self, site: Operation) -> bool:
+        return self.operations[self.position(site)] in self.signals
 
     def is_wait(self, site: Operation) -> bool:
         return self.operations[self.position(site)] in self.waits

@@ -168,7 +168,6 @@ class Trace:
     hazards: tuple[Hazard, ...]
     races: tuple[Race, ...]
     notes: tuple[str, ...]  # what is worth knowing, and is no hazard
-    races_checked: bool  # False if a threadfence and an atomic may order accesses that look like a race
     by_line: Mapping[Line, Counters]
     samples: Mapping[int, Sample]
     arrays: tuple[Placement, ...]

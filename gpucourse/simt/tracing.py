@@ -150,7 +150,6 @@ class Tracer:
             hazards=run.hazards.collect(),
             races=races,
             notes=tuple(notes),
-            races_checked=not run.unchecked_spaces(),
             by_line=MappingProxyType(by_line),
             samples=MappingProxyType(dict(sorted(run.samples.items()))),
             arrays=arguments.in_order(),

@@ -149,7 +149,7 @@ def test_a_long_log_is_shrunk_without_losing_the_race(monkeypatch):
     assert [race.count for race in races(body.format(6), (2, 32), np.zeros(64))] == [1]
 
 
-def test_after_a_fence_and_an_atomic_the_ordering_is_said_to_be_unchecked():
+def test_a_fence_and_an_atomic_order_the_last_block_after_the_others():
     body = """
         partial[cuda.blockIdx.x] = cuda.blockIdx.x
         cuda.threadfence()
@@ -160,7 +160,7 @@ def test_after_a_fence_and_an_atomic_the_ordering_is_said_to_be_unchecked():
     partial = np.zeros(5)
     t = trace(kernel_of("partial, done", body))[5, 1](partial, np.zeros(1, np.int32))
     assert partial[0] == 10 and t.hazards == ()
-    assert "not checked" in repr(t)
+    assert t.notes == ()
 
 
 def test_a_fence_with_an_atomic_that_nobody_reads_excuses_nothing():

@@ -70,12 +70,14 @@ def find_signals(drafts: Drafts) -> None:
     """Mark, in the outline, the accesses through which one thread may learn how far another has come."""
     outline = drafts.outline
     polled = {region for loop in drafts.loops for region in loop.info.reads}
-    for access in drafts.accesses.values():
-        site = access.operation
-        if site.kind is Op.ATOMIC and access.result_is_used:
-            outline.used_atomics.add(site)
-        if site.is_volatile and any(overlap(access.region, region) for region in polled):
-            outline.flags.add(site)
+    volatile = [access for access in drafts.accesses.values() if access.operation.is_volatile]
+    flags = [access for access in volatile if any(overlap(access.region, region) for region in polled)]
+    atomics = [access for access in drafts.accesses.values() if access.operation.kind is Op.ATOMIC]
+    observed = {flag.region for flag in flags} | {atomic.region for atomic in atomics if atomic.result_is_used}
+    outline.flags = {flag.operation for flag in flags}
+    for access in flags + atomics:
+        if any(overlap(access.region, region) for region in observed):
+            outline.signals.add(access.operation)
     for loop in drafts.loops:
         if loop.info.state:  # it makes progress of its own
             continue

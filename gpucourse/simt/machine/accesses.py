@@ -17,6 +17,7 @@ from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.sanitizer.cells import CheckedAccess
 from gpucourse.simt.sanitizer.checkers import Checker
 from gpucourse.simt.sanitizer.messages import HazardText
+from gpucourse.simt.sanitizer.sync_history import SignalEvent
 from gpucourse.simt.sanitizer.uninitialized import GlobalInitCheck
 
 
@@ -29,6 +30,7 @@ class AccessSite:
     _checker: Checker | None
     _init_check: GlobalInitCheck | None
     _cell_size: int
+    _is_signal: bool
     _min_shift: int  # of those that keep the pattern inside the memory
     _max_shift: int
 
@@ -64,7 +66,10 @@ class AccessSite:
         self._uncounted_shifts.append(shift)
         if self._checker:
             stored = values[0] if self._is_store else None
-            access = CheckedAccess(self._operation, pattern, shift, stored, self._cell_size)
+            time = batch.run.history.tick(batch.run.iterations)
+            access = CheckedAccess(self._operation, pattern, shift, stored, self._cell_size, time)
+            if self._is_signal and batch.run.history.is_kept:
+                batch.run.history.add(self._signal(batch, shift, values), time)
             unwritten = self._checker.check(access, batch.first_thread)
             if unwritten is not None and batch.knows_what_is_written:
                 self._report_unwritten(batch, lanes, offsets + shift, unwritten)
@@ -98,8 +103,24 @@ class AccessSite:
         self._cell_size = batch.run.cell_sizes.get(self._region, 0)
         self._checker = batch.checkers.get(memory) if self._cell_size else None
         self._init_check = batch.run.init_checks.get(memory)
+        may_signal = batch.run.history.is_kept and self._operation.space in ("global", "shared")
+        self._is_signal = may_signal and batch.run.program.code.outline.is_signal(self._operation)
         batch.uncounted.add(self.count)
         return True
+
+    def _signal(self, batch: Batch, shift: int, values: tuple[Value, ...]) -> SignalEvent:
+        """What this access, which has yet to run, tells other threads and learns from them."""
+        memory, lanes = self._memory, self._pattern.lanes
+        first_byte = memory.start
+        if self._operation.space == "shared":
+            first_byte = SPACE_TAGS["shared"] + batch.blocks_before * memory.bytes_per_block
+        indices = memory.flat_indices(self._pattern, shift, self._scale)
+        changed = np.zeros(lanes.count, np.bool_)
+        if not self._is_load:
+            elements, operands = memory.elements(self._dtype, self._scale), list(map(lanes.flat, values))
+            changed = atomics.would_change(self._update or atomics.exchange, elements, indices, operands)
+        is_observed = self._is_used and not self._is_store
+        return SignalEvent(batch.first_thread + lanes.ids, first_byte + (indices << self._scale), changed, is_observed)
 
     def _change(self, elements: Value, shift: int, values: tuple[Value, ...]) -> Value:
         pattern, lanes = self._pattern, self._pattern.lanes
@@ -164,8 +185,6 @@ class AccessSite:
         if kind is Op.ATOMIC:
             tally["atomic_requests"] += len(shifts) * pattern.lanes.warps
             tally["atomic_collisions"] += len(shifts) * pattern.collisions
-            if self._is_used:  # one that nobody looks at cannot order anything
-                batch.run.spaces_with_atomics.add(space)
         elif space in ("global", "shared"):
             tally[f"{space}_{kind}_requests"] += len(shifts) * pattern.lanes.warps
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucourse.simt.ir.types import Ints, Value
+from gpucourse.simt.ir.types import Ints, Mask, Value
 from gpucourse.simt.lanes import run_starts
 
 Update = Callable[..., Value]  # from the old value and the lane's operands to the new value
@@ -44,10 +44,30 @@ def apply(update: Update, memory: NDArray[Any], indices: Ints, operands: Sequenc
             found[queue] = history[:-1]
             memory[indices[queue[0]]] = history[-1]
         return found
+    start_of_row = np.repeat(starts, lengths)
     for turn in range(lengths.max()):  # many short queues: serve the head of each, together
         has_more = lengths > turn
         starts, lengths = starts[has_more], lengths[has_more]
+        if turn and turn.bit_count() == 1:  # now and then
+            waiting = order[np.arange(len(order)) - start_of_row >= turn]
+            if not _changes(update, memory[indices[waiting]], [operand[waiting] for operand in operands]).any():
+                found[waiting] = memory[indices[waiting]]  # as at a lock that has just been taken
+                break
         served = order[starts + turn]
         found[served] = memory[indices[served]]
         memory[indices[served]] = update(found[served], *(operand[served] for operand in operands))
     return found
+
+
+def would_change(update: Update, memory: NDArray[Any], indices: Ints, operands: Sequence[Value]) -> Mask:
+    """Which lanes would leave another value than they find. The memory stays as it is."""
+    touched, own_indices = np.unique(indices, return_inverse=True)
+    found = apply(update, memory[touched], own_indices, operands, wanted=True)
+    return _changes(update, found, operands)
+
+
+def _changes(update: Update, found: Value, operands: Sequence[Value]) -> Mask:
+    """Bits are compared, since NaN differs from itself and -0.0 equals 0.0."""
+    bits = np.dtype((np.void, found.itemsize))
+    changes: Mask = np.array(update(found, *operands)).astype(found.dtype).view(bits) != found.view(bits)
+    return changes

@@ -10,6 +10,7 @@ from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.warp_ops import check_mask, lane_bits
 from gpucourse.simt.sanitizer.messages import HazardText
+from gpucourse.simt.sanitizer.sync_history import BarrierEvent, FenceEvent, SyncwarpEvent
 
 
 def syncthreads(batch: Batch, lanes: Lanes, line: Line) -> Value:
@@ -19,6 +20,8 @@ def syncthreads(batch: Batch, lanes: Lanes, line: Line) -> Value:
         _report_absent(batch, lanes, line, passing)
     count = int(np.count_nonzero(passing))
     batch.tallies.lines[line]["barriers"] += passing.astype(np.int64) if lanes.layout.by_block else count
+    if batch.run.history.is_kept:
+        batch.run.add_to_history(BarrierEvent(batch.blocks_before + np.flatnonzero(passing)))
     batch.order_blocks(None if count == batch.blocks else passing)
     return ()
 
@@ -44,13 +47,16 @@ def syncwarp(batch: Batch, lanes: Lanes, line: Line, mask: Value) -> Value:
     masks = np.zeros(batch.everyone.count, np.int64)
     masks[lanes.ids] = check_mask(batch, lanes, line, mask)
     alive = lane_bits(batch.everyone, ~batch.exited)
+    if batch.run.history.is_kept:
+        batch.run.add_to_history(SyncwarpEvent(batch.first_thread + lanes.ids, masks[lanes.ids]))
     for checker in batch.race_checkers:
         checker.syncwarp(batch.first_thread, masks, alive)
     return ()
 
 
-def threadfence(batch: Batch, lanes: Lanes, line: Line) -> Value:
-    batch.run.has_fenced = True
+def threadfence(batch: Batch, lanes: Lanes, line: Line, reaches_grid: bool = True) -> Value:
+    if batch.run.history.is_kept:
+        batch.run.add_to_history(FenceEvent(batch.first_thread + lanes.ids, reaches_grid))
     return ()
 
 

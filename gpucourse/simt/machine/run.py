@@ -22,9 +22,12 @@ from gpucourse.simt.program import LoopInfo, Program, round_up
 from gpucourse.simt.results import BlockSteps, Race
 from gpucourse.simt.samples import Sample
 from gpucourse.simt.sanitizer.cells import cell_sizes
+from gpucourse.simt.sanitizer.chain_races import ChainVerdicts
 from gpucourse.simt.sanitizer.checkers import GlobalChecker
 from gpucourse.simt.sanitizer.hazard_log import HazardLog
+from gpucourse.simt.sanitizer.race_advice import RaceAdviser
 from gpucourse.simt.sanitizer.race_reports import RaceReports
+from gpucourse.simt.sanitizer.sync_history import SyncEvent, SyncHistory
 from gpucourse.simt.sanitizer.uninitialized import GlobalInitCheck
 from gpucourse.text.findings import Finding
 from gpucourse.text.spelling import counted
@@ -77,6 +80,7 @@ class KernelRun:
         self.program = program
         self.launch = launch
         self.arguments = arguments
+        self.gpu = gpu
         self.limits = limits
         self.tick = tick
         self.is_estimate = is_estimate
@@ -96,13 +100,13 @@ class KernelRun:
         self.iterations = 0
         self.next_look_ahead: dict[LoopInfo, int] = {}  # after so many iterations of one run of the loop
         self.longest_skip = 0
-        self.has_fenced = False
         self.has_waited = False  # in a loop, for another thread
-        self.spaces_with_atomics: set[Space | None] = set()
 
         # The sanitizer.
         self.hazards = HazardLog(launch)
-        self.race_reports = RaceReports(launch, self.blocks_run if is_estimate else None)
+        self.history = SyncHistory(program.code)
+        chains = ChainVerdicts(self.history, program.code.outline, launch)
+        self.race_reports = RaceReports(launch, self.blocks_run if is_estimate else None, chains)
         self.cell_sizes = cell_sizes(program, arguments)
         self.checkers = {
             memory: GlobalChecker(memory, program, launch, self.race_reports) for memory in self.allocations
@@ -119,6 +123,9 @@ class KernelRun:
         self.raised: BaseException | None = None
         self.printed = printed
         self.lines_printed = 0
+
+    def add_to_history(self, event: SyncEvent) -> None:
+        self.history.add(event, self.history.tick(self.iterations))
 
     def order_grid(self) -> None:
         """Order all earlier accesses before all later ones, between blocks."""
@@ -137,23 +144,11 @@ class KernelRun:
     def report_races(self, loop_barriers: Collection[Line]) -> tuple[Race, ...]:
         """At the end of the launch, add the races to the hazards. Return an example of each."""
         self.order_grid()
-        return self.race_reports.collect(
-            self.hazards, self.name_element, self.unchecked_spaces(), loop_barriers, self.program.spellings
-        )
-
-    def unchecked_spaces(self) -> set[Space | None]:
-        """Where what looks like a race may be ordered by a fence, with an atomic or a wait."""
-        if not self.has_fenced:
-            return set()
-        raced = self.race_reports.spaces()
-        return raced if self.has_waited else raced & self.spaces_with_atomics
+        adviser = RaceAdviser(self.program, self.launch, self.history, loop_barriers)
+        return self.race_reports.collect(self.hazards, self.name_element, adviser)
 
     def notes(self) -> list[Finding]:
         notes = [
-            NoteText.GLOBAL_ORDER_UNCHECKED() if space == "global" else NoteText.SHARED_ORDER_UNCHECKED()
-            for space in sorted(self.unchecked_spaces(), key=str)
-        ]
-        notes += [
             NoteText.THREADS_ENDED(number=line.number, source=line.text.strip(), threads=counted(count, "thread"))
             for line, count in self.aborts.items()
         ]

@@ -49,6 +49,7 @@ class LogEntry(NamedTuple):
     ids: Ints
     first_thread: int
     values: Value
+    times: Value  # one for all, or one for each
     extent: Extent | None = None
 
     @property
@@ -65,7 +66,13 @@ class LogEntry(NamedTuple):
 
     def only(self, chosen: Mask | Ints) -> "LogEntry":
         values = self.values[chosen] if self.values is not None and self.values.ndim else self.values
-        return LogEntry(self.site, self.cells[chosen], self.ids[chosen], self.first_thread, values)
+        times = self.times[chosen] if np.ndim(self.times) else self.times
+        return LogEntry(self.site, self.cells[chosen], self.ids[chosen], self.first_thread, values, times)
+
+
+def each_thread(threads: Ints) -> Ints:
+    """The grouping in which every thread is its own owner."""
+    return threads
 
 
 def by_site(entries: Iterable[LogEntry]) -> list[LogEntry]:
@@ -81,6 +88,7 @@ def by_site(entries: Iterable[LogEntry]) -> list[LogEntry]:
             ids=np.concatenate([entry.threads for entry in of_site[site]]),
             first_thread=0,
             values=np.concatenate([entry.bits for entry in of_site[site]]),
+            times=np.concatenate([np.broadcast_to(entry.times, entry.cells.shape) for entry in of_site[site]]),
         )
         for site in sorted(of_site, key=lambda site: (site.line.number, site.kind, site.name))
     ]

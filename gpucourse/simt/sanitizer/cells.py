@@ -48,6 +48,7 @@ class CheckedAccess:
     shift: int
     stored: Value | None  # the values, if it is a store
     cell_size: int
+    time: int
 
     def cell_shifts(self) -> range:
         """The shift of each cell that an element covers."""

@@ -22,7 +22,9 @@ from gpucourse.simt.memory.storage import Memory
 from gpucourse.simt.program import Program
 from gpucourse.simt.sanitizer.access_log import NO_OWNER, Extent, LogEntry
 from gpucourse.simt.sanitizer.cells import CheckedAccess
-from gpucourse.simt.sanitizer.race_reports import Conflict, RaceReports
+from gpucourse.simt.sanitizer.chain_races import ChainRaceCheck, ChainVerdicts
+from gpucourse.simt.sanitizer.conflicts import Conflict
+from gpucourse.simt.sanitizer.race_reports import RaceReports
 from gpucourse.simt.sanitizer.races import RaceCheck
 from gpucourse.simt.sanitizer.uninitialized import InitCheck
 
@@ -34,8 +36,8 @@ class GlobalChecker:
     """Checks one allocation of global memory, for a whole launch."""
 
     def __init__(self, memory: Memory, program: Program, launch: Launch, reports: RaceReports) -> None:
-        report = partial(_report, reports, memory, memory.start)
-        self._races = _RaceChecks(memory, program, launch, report, across_blocks=True)
+        report = partial(_report, reports, memory.start, 0, memory.start)
+        self._races = _RaceChecks(memory, program, launch, reports.chains, report, across_blocks=True)
 
     def check(self, access: CheckedAccess, first_thread: int) -> Value | None:
         self._races.add(access, first_thread, Extent(access.pattern, access.shift, first_thread))
@@ -73,8 +75,10 @@ class SharedChecker:
         self._memory = memory
         self._patterns = patterns
         self._first_thread = first_block * launch.threads_per_block
-        report = partial(_report, reports, memory, SPACE_TAGS["shared"] + first_block * memory.bytes_per_block)
-        self._races = _RaceChecks(memory, program, launch, report, across_blocks=False)
+        base = SPACE_TAGS["shared"] + first_block * memory.bytes_per_block
+        report = partial(_report, reports, 0, memory.bytes_per_block, base)
+        self._races = _RaceChecks(memory, program, launch, reports.chains, report, across_blocks=False)
+        self._has_chains = reports.chains.history.has_chains
         self._init_check = InitCheck(memory)
         self._deferred: list[CheckedAccess] = []
         self._deferred_weight = 0
@@ -111,7 +115,8 @@ class SharedChecker:
         logged = set()
         for access in self._deferred:
             key = access.site, access.pattern.serial, access.shift
-            if access.stored is not None or key not in logged:  # only a store can differ from its repetition
+            may_differ = access.stored is not None or self._has_chains  # from its repetition: in value, or in order
+            if may_differ or key not in logged:
                 self._races.add(access, self._first_thread, extent=None)
                 logged.add(key)
         self._drop_deferred()
@@ -170,31 +175,42 @@ class _RaceChecks:
         memory: Memory,
         program: Program,
         launch: Launch,
+        chains: ChainVerdicts,
         report: Callable[[int, Conflict], None],
         across_blocks: bool,
     ) -> None:
         self._memory = memory
         self._launch = launch
+        self._chains = chains
         self._report = report
         self._across_blocks = across_blocks
         self._has_syncwarp = Op.SYNCWARP in program.code.kinds
-        self.by_cell_size: dict[int, RaceCheck] = {}
+        self.by_cell_size: dict[int, RaceCheck | ChainRaceCheck] = {}
 
     def add(self, access: CheckedAccess, first_thread: int, extent: Extent | None) -> None:
         size, pattern = access.cell_size, access.pattern
         if size not in self.by_cell_size:
-            count = math.ceil(len(self._memory.data) / size)
-            report = partial(self._report, size)
-            self.by_cell_size[size] = RaceCheck(self._launch, count, self._across_blocks, self._has_syncwarp, report)
+            self.by_cell_size[size] = self._new_check(size)
         for shift, values in access.by_cell():
             cells = self._memory.flat_indices(pattern, shift, log2(size))
-            self.by_cell_size[size].add(LogEntry(access.site, cells, pattern.lanes.ids, first_thread, values, extent))
+            self.by_cell_size[size].add(
+                LogEntry(access.site, cells, pattern.lanes.ids, first_thread, values, access.time, extent)
+            )
+
+    def _new_check(self, cell_size: int) -> RaceCheck | ChainRaceCheck:
+        count = math.ceil(len(self._memory.data) / cell_size)
+        report = partial(self._report, cell_size)
+        if self._chains.history.has_chains:
+            return ChainRaceCheck(self._chains, count, self._across_blocks, report)
+        return RaceCheck(self._launch, count, self._across_blocks, self._has_syncwarp, report)
 
 
-def _report(reports: RaceReports, memory: Memory, base: int, cell_size: int, conflict: Conflict) -> None:
+def _report(
+    reports: RaceReports, start: int, bytes_per_block: int, base: int, cell_size: int, conflict: Conflict
+) -> None:
     """Turn cells back into addresses. `base` sets this memory's bytes apart from all others of the launch."""
     offset = conflict.cell * cell_size
-    address = offset % memory.bytes_per_block if memory.bytes_per_block else memory.start + offset
+    address = offset % bytes_per_block if bytes_per_block else start + offset
     element_size = max(conflict.one.size, conflict.other.size)
     elements = (base + conflict.cells * cell_size) // element_size * element_size
     reports.add(conflict, address, elements)

@@ -98,6 +98,50 @@ class HazardText(Sentences):
     ON_LINE = "on line {number} (`{source}`)"
     ON_LINE_OF_HEADER = "on line {number} of {header} (`{source}`)"
     USE_AN_ATOMIC = "Give each thread its own element. If they really must all add into one, use {atomic_add}."
+    UPDATE_ATOMICALLY = (
+        "Several threads read that element and then write it, so one can undo another's work. Do both in one atomic, "
+        "such as {atomic_max}. If no atomic does your update, repeat it with {atomic_swap} until it succeeds."
+    )
+    WAIT_WITH_ATOMICS = (
+        "A thread waits for that element to change, and a plain read or write may never get through. Read it with "
+        "{atomic_add} of 0, and write it with {atomic_exchange}. If it says that other data is ready, call {fence} "
+        "before you write it, and again after the wait."
+    )
+    ADD_A_FENCE = (
+        "The other thread hears from {signal}, but that news can arrive before the data does. Call {fence} just before "
+        "that line, and again in the thread that has seen the change."
+    )
+    WHAT_A_FENCE_ORDERS = (
+        "The kernel's fence does not order these two. It covers only what comes before both the fence and an atomic, "
+        "for a thread that has since seen that atomic. Other threads of either block need {barrier} as well."
+    )
+    WRITE_IN_ANOTHER_LAUNCH = (
+        "Blocks run in any order, so this write can wipe out another block's update. Set the element from the host, or "
+        "in a launch of its own."
+    )
+    READ_IN_A_LATER_LAUNCH = (
+        "Blocks run in any order, so other blocks may not have made their updates yet. Read the element in a second "
+        "launch, or use the value that the atomic returns."
+    )
+    END_EACH_ITERATION = (
+        "A fast thread can start the next iteration of the loop on line {number} before the others have finished this "
+        "one. Put {barrier} at the end of the loop's body, where every thread reaches it."
+    )
+    END_EACH_ITERATION_TOO = "The loop on line {number} also needs {barrier} at the end of each iteration."
+    KEEP_IT_OUT_OF_THE_IF = (
+        "Every thread of the block must reach a barrier, so end the `if` on line {number} before it, and test again "
+        "after it."
+    )
+    NO_BARRIER_IN_THIS_LOOP = (
+        "Write to a separate array. A barrier cannot go in the loop on line {number}, unless you first make every "
+        "thread of the block run that loop the same number of times."
+    )
+    SYNC_THE_WARP = (
+        "These threads are in one warp, but its lanes need not run in step, and {barrier} cannot go inside the `if` on "
+        "line {number}. Let the whole warp enter that `if`. In each step, read into a variable, call {warp_barrier}, "
+        "write, and call {warp_barrier} again. Or pass the values with shuffles."
+    )
+    A_SYNCWARP_IS_ENOUGH = "All the threads that race here are in one warp, so {warp_barrier} would do as well."
     ONE_WRITER = "Give each thread its own element, or let only one of them write."
     BLOCKS_HAVE_NO_ORDER = (
         "Blocks run in any order. Let one thread own that element, write to a separate array, or use two launches."

@@ -8,6 +8,8 @@ Equal values excuse two writes. What orders two threads depends on how far apart
 | different blocks           | a grid sync | each grid sync, and the end          |
 | one block                  | syncthreads | each barrier, and the block's end    |
 | one warp (`warp_races.py`) | syncwarp    | each syncwarp, if the kernel has any |
+
+A kernel that may also order them with fences and atomics is checked by `chain_races.py` instead.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,8 +20,8 @@ import numpy as np
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Ints, Mask
 from gpucourse.simt.launch import Launch
-from gpucourse.simt.sanitizer.access_log import AccessLog, Extremes, LogEntry
-from gpucourse.simt.sanitizer.race_reports import Conflict, can_conflict
+from gpucourse.simt.sanitizer.access_log import AccessLog, Extremes, LogEntry, each_thread
+from gpucourse.simt.sanitizer.conflicts import Conflict, can_conflict
 from gpucourse.simt.sanitizer.warp_races import WarpRaceCheck
 
 Grouping = Callable[[Ints], Ints]  # from threads to the numbers of their warps, say, or of their blocks
@@ -61,8 +63,8 @@ class RaceCheck:
             entries = passed
         if self._in_warps:
             self._in_warps.barrier(first_block, passing)
-        owner_of = launch.warp_of if self._in_warps else _each_thread
-        for conflict in _conflicts(log.contested(entries, _each_thread), owner_of, scope_of=launch.block_of):
+        owner_of = launch.warp_of if self._in_warps else each_thread
+        for conflict in _conflicts(log.contested(entries, each_thread), owner_of, scope_of=launch.block_of):
             self._report(conflict)
 
     def grid_sync(self) -> None:
@@ -70,10 +72,6 @@ class RaceCheck:
             block_of = self._launch.block_of
             for conflict in _conflicts(log.contested(log.take(), block_of), block_of, scope_of=_whole_grid):
                 self._report(conflict)
-
-
-def _each_thread(threads: Ints) -> Ints:
-    return threads
 
 
 def _whole_grid(threads: Ints) -> Ints:
@@ -106,7 +104,7 @@ def _conflicts(entries: list[LogEntry], owner_of: Grouping, scope_of: Grouping) 
         for location in np.flatnonzero(raced):
             ours, theirs = one.only(locations[i] == location), other.only(locations[j] == location)
             if threads := _example(ours, theirs, owner_of, both_store):
-                yield Conflict(one.site, other.site, *threads, int(cells[location]), cells[raced])
+                yield Conflict(one.site, other.site, *threads, int(cells[location]), cells[raced], entries)
                 break
 
 

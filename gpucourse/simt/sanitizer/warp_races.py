@@ -12,11 +12,19 @@ from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Mask
 from gpucourse.simt.launch import Launch
 from gpucourse.simt.sanitizer.access_log import MIN_BUDGET, LogEntry
-from gpucourse.simt.sanitizer.race_reports import Conflict, can_conflict
+from gpucourse.simt.sanitizer.conflicts import Conflict, can_conflict
 
 # One thread's access to one cell. In a mask, lane 63 is the sign bit.
 ROW = np.dtype(
-    [("site", "i8"), ("cell", "i8"), ("thread", "i8"), ("lane_bit", "i8"), ("seen_by", "i8"), ("value", "u8")]
+    [
+        ("site", "i8"),
+        ("cell", "i8"),
+        ("thread", "i8"),
+        ("lane_bit", "i8"),
+        ("seen_by", "i8"),
+        ("value", "u8"),
+        ("time", "i8"),
+    ]
 )
 ENTRY_WEIGHT = 32  # what an entry costs beyond its rows, in rows
 
@@ -104,7 +112,17 @@ class WarpRaceCheck:
             if raced.any():
                 example = raced.argmax()
                 threads = int(one["thread"][example]), int(other["thread"][example])
-                self._report(Conflict(first, second, *threads, int(one["cell"][example]), one["cell"][raced]))
+                cells = one["cell"][raced]
+                self._report(Conflict(first, second, *threads, int(cells[0]), cells, self._entries_of_warp(threads[0])))
+
+    def _entries_of_warp(self, thread: int) -> list[LogEntry]:
+        warp_of = self._launch.warp_of
+        rows = self._rows[warp_of(self._rows["thread"]) == warp_of(np.array([thread]))]
+        entries = []
+        for site, number in self._site_numbers.items():
+            own = rows[rows["site"] == number]
+            entries.append(LogEntry(site, own["cell"], own["thread"], 0, own["value"], own["time"]))
+        return entries
 
     def _as_rows(self, entry: LogEntry) -> np.ndarray:
         rows = np.empty(len(entry.cells), ROW)
@@ -112,6 +130,7 @@ class WarpRaceCheck:
         rows["cell"] = entry.cells
         rows["thread"] = entry.threads
         rows["value"] = entry.bits
+        rows["time"] = entry.times
         rows["lane_bit"] = 1 << self._launch.lane_of(entry.threads)
         rows["seen_by"] = rows["lane_bit"]
         return rows

@@ -163,7 +163,7 @@ SEMANTICS: dict[Opcode, Runner] = {
     Opcode.GRID_SYNC: barriers.grid_sync,
     Opcode.SYNCWARP: barriers.syncwarp,
     Opcode.FENCE: barriers.threadfence,
-    Opcode.BLOCK_FENCE: barriers.threadfence,
+    Opcode.BLOCK_FENCE: partial(barriers.threadfence, reaches_grid=False),
     # Shuffles.
     Opcode.SHUFFLE_INDEX: partial(warp_ops.shuffle, SOURCE_LANES[Opcode.SHUFFLE_INDEX]),
     Opcode.SHUFFLE_UP: partial(warp_ops.shuffle, SOURCE_LANES[Opcode.SHUFFLE_UP]),

@@ -8,7 +8,7 @@ from gpucourse.simt import Trace
 from gpucourse.simt.arguments import element_name
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op, Operation
-from gpucourse.simt.sanitizer.race_reports import can_conflict
+from gpucourse.simt.sanitizer.conflicts import can_conflict
 from gpucourse.text.language import joined, tr
 from gpucourse.views.canvas.scene import (
     Box,
