@@ -148,8 +148,7 @@ class KernelRun:
         return self.race_reports.collect(self.hazards, self.name_element, adviser)
 
     def notes(self) -> list[Finding]:
-        notes = [
+        return [
             NoteText.THREADS_ENDED(number=line.number, source=line.text.strip(), threads=counted(count, "thread"))
             for line, count in self.aborts.items()
         ]
-        return notes

@@ -108,8 +108,8 @@ class HazardText(Sentences):
         "before you write it, and again after the wait."
     )
     ADD_A_FENCE = (
-        "The other thread hears from {signal}, but that news can arrive before the data does. Call {fence} just before "
-        "that line, and again in the thread that has seen the change."
+        "The other thread learns from {signal} that it may go on, but that signal can arrive before the data does. "
+        "Call {fence} just before that line, and again in the thread that has seen the change."
     )
     WHAT_A_FENCE_ORDERS = (
         "The kernel's fence does not order these two. It covers only what comes before both the fence and an atomic, "
