@@ -123,10 +123,21 @@ def _extent(typed: Any) -> Dim3:
     return x, y, z
 
 
-def check_shared_memory(static: int, launch: Launch, card: GPU) -> None:
+def check_launch_bounds(bounds: int | tuple[int, ...] | None, launch: Launch) -> None:
+    """The first of a kernel's launch bounds is the most threads in a block."""
+    limit = bounds[0] if isinstance(bounds, tuple) else bounds
+    if limit and launch.threads_per_block > limit:
+        raise Refusal.PAST_LAUNCH_BOUNDS(threads=launch.threads_per_block, limit=limit)
+
+
+def check_shared_memory(static: int, launch: Launch, card: GPU, opts_in: bool) -> None:
     limits = card.limits
     if static > limits.max_shared_per_block_default_bytes:
         raise Refusal.TOO_MUCH_FIXED_SHARED(size=static, limit=limits.max_shared_per_block_default_bytes)
+    if not opts_in and static + launch.dynamic_shared > limits.max_shared_per_block_default_bytes:
+        raise Refusal.SHARED_NEEDS_OPT_IN(
+            size=static + launch.dynamic_shared, limit=limits.max_shared_per_block_default_bytes
+        )
     if static + launch.dynamic_shared > limits.max_shared_per_block_optin_bytes:
         raise Refusal.TOO_MUCH_SHARED(
             size=static + launch.dynamic_shared, gpu=card.name, limit=limits.max_shared_per_block_optin_bytes

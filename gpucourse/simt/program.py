@@ -171,6 +171,8 @@ class Program:
     # What NVIDIA's compiler would refuse, though the engine runs it. Worded at each launch, in that launch's language.
     cautions: tuple[Callable[[], str], ...]
     spellings: Spellings
+    max_threads_per_block: int | None = None  # from C++'s __launch_bounds__
+    opts_in_to_shared: bool = False  # whether its launches ask the driver for more than the default shared memory
 
     @property
     def dynamic_shared_start(self) -> int:

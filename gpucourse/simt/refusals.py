@@ -47,6 +47,16 @@ class Refusal(Refusals):
         "The kernel declares {size:,} bytes of shared memory, over the limit of {limit:,} for arrays of fixed size.",
         "Use a smaller tile, or a narrower type.",
     )
+    SHARED_NEEDS_OPT_IN = (
+        "A block asks for {size:,} bytes of shared memory. A kernel must ask the driver for more than {limit:,}, and "
+        "numba never does, so a GPU refuses this launch.",
+        "Use a smaller tile or a narrower type, or write the kernel in CUDA C++.",
+    )
+    PAST_LAUNCH_BOUNDS = (
+        "A block has {threads:,} threads, but the kernel's launch bounds promise at most {limit:,}. A GPU refuses this "
+        "launch.",
+        "Launch blocks of at most {limit:,} threads, or raise the first number of the launch bounds.",
+    )
     TOO_MUCH_SHARED = (
         "A block asks for {size:,} bytes of shared memory, over the {gpu}'s limit of {limit:,}.",
         "Use a smaller tile, or a narrower type.",

@@ -115,6 +115,13 @@ def _translated_kind(kind: str) -> str:
     return {
         "out-of-bounds": tr_as("a kind of hazard", "out-of-bounds"),
         "negative-index": tr_as("a kind of hazard", "negative-index"),
+        "division-by-zero": tr_as("a kind of hazard", "division-by-zero"),
+        "overflow": tr_as("a kind of hazard", "overflow"),
+        "bad-shift": tr_as("a kind of hazard", "bad-shift"),
+        "missing-return": tr_as("a kind of hazard", "missing-return"),
+        "local-atomic": tr_as("a kind of hazard", "local-atomic"),
+        "dangling-pointer": tr_as("a kind of hazard", "dangling-pointer"),
+        "overlap": tr_as("a kind of hazard", "overlap"),
         "misaligned": tr_as("a kind of hazard", "misaligned"),
         "race": tr_as("a kind of hazard", "race"),
         "uninitialized": tr_as("a kind of hazard", "uninitialized"),

@@ -6,6 +6,8 @@ from typing import NamedTuple
 class Spellings(NamedTuple):
     """Each is code, and so the same in every translation. A message takes them as its fields."""
 
+    guard: str  # a template for an `if` around a {test}
+    second_dynamic_array: str  # a template that puts the array {second} after {first}
     barrier: str
     warp_barrier: str
     fence: str

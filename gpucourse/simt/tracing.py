@@ -16,7 +16,7 @@ from gpucourse.simt.errors import HazardWarning, Interrupted, KernelError
 from gpucourse.simt.estimates import run_estimate
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.kernel import Kernel
-from gpucourse.simt.launch import Launch, check_shared_memory, number_of, parse_launch
+from gpucourse.simt.launch import Launch, check_launch_bounds, check_shared_memory, number_of, parse_launch
 from gpucourse.simt.machine.run import KernelRun, LoopLimits
 from gpucourse.simt.machine.tallies import Counts
 from gpucourse.simt.notes import NoteText
@@ -101,7 +101,8 @@ class Tracer:
     def run_dry(self, job: LaunchJob, quietly: bool = False) -> DryRun:
         """If it fails, what the kernel printed until then appears, unless it runs `quietly`."""
         program = job.program
-        check_shared_memory(program.shared.size, job.launch, self.gpu)
+        check_shared_memory(program.shared.size, job.launch, self.gpu, program.opts_in_to_shared)
+        check_launch_bounds(program.max_threads_per_block or self.kernel.options.get("launch_bounds"), job.launch)
         if not self.estimate:
             job.arguments.check_writable(program.written)
         try:

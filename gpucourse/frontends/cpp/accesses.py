@@ -42,6 +42,8 @@ def address_of(translator: Translator, pointer: Pointer, size: int, alignment: i
         region.space,
         name_of(pointer),
         translator.line,
+        pointer.subscripts,
+        translator.out_of_scope(pointer.targets),
     )
 
 

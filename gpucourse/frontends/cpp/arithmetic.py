@@ -7,7 +7,9 @@ import numpy as np
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Part, conversion
 from gpucourse.simt.ir.opcodes import COMPARISONS, Opcode
-from gpucourse.simt.ir.types import BOOL, FLOAT32, INT64, Scalar
+from gpucourse.simt.ir.types import BOOL, FLOAT32, INT32, INT64, Scalar
+from gpucourse.simt.lowering.checks import DIVISIONS, MAY_OVERFLOW, is_safe_operand
+from gpucourse.simt.machine.undefined import MAX_INT, MIN_INT
 from gpucourse.simt.semantics.table import fold
 
 OPERATORS = {
@@ -57,7 +59,8 @@ def folded(node: Compute) -> Expression:
     return number(fold(node, *known), scalar_of(node))
 
 
-def operate(symbol: str, line: Line, first: Expression, *others: Expression) -> Expression:
+def operate(symbol: str, line: Line, first: Expression, *others: Expression, is_checked: bool = False) -> Expression:
+    """If it `is_checked`, operands for which C++ defines no result are reported when the kernel runs."""
     opcode, scalar = OPERATORS[symbol], scalar_of(first)
     if opcode is Opcode.DIVIDE and scalar.is_integer:
         opcode = Opcode.TRUNCATED_QUOTIENT
@@ -67,7 +70,23 @@ def operate(symbol: str, line: Line, first: Expression, *others: Expression) -> 
     if scalar.is_integer and symbol == "+" and is_zero(first):
         return operands[1]
     is_a_flop = symbol in COUNT_AS_FLOPS and not scalar.is_integer
-    return folded(Compute(opcode, operands, BOOL if opcode in COMPARISONS else scalar, line, flops=int(is_a_flop)))
+    node = Compute(opcode, operands, BOOL if opcode in COMPARISONS else scalar, line, flops=int(is_a_flop))
+    node.is_checked = is_checked
+    return node if is_checked and _has_no_value(node) else folded(node)
+
+
+def _has_no_value(node: Compute) -> bool:
+    """Whether its operands are constants for which it is undefined. Folding it would hide that."""
+    scalar = scalar_of(node)
+    known = [int(operand.value) for operand in node.operands if isinstance(operand, Constant) and scalar.is_integer]
+    if len(known) != 2:
+        return False
+    left, right = known
+    if node.opcode in MAY_OVERFLOW:
+        return scalar == INT32 and not MIN_INT <= MAY_OVERFLOW[node.opcode](left, right) <= MAX_INT
+    if node.opcode in DIVISIONS and right == -1:
+        return left == np.iinfo(scalar.dtype).min
+    return not is_safe_operand(node.opcode, scalar, right)
 
 
 def convert(value: Expression, scalar: Scalar, line: Line) -> Expression:

@@ -31,8 +31,9 @@ from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 from gpucourse.frontends.cpp.translator import CallFrame, RestartPass, Translator
 from gpucourse.frontends.cpp.value_categories import modifies_an_lvalue
 from gpucourse.simt.ir.expressions import Constant, Expression, Variable
+from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Slot
-from gpucourse.simt.ir.statements import Call, Function, Inlined
+from gpucourse.simt.ir.statements import Call, Check, Function, Inlined
 from gpucourse.simt.ir.types import INT64
 from gpucourse.text.language import tr
 
@@ -183,6 +184,8 @@ def bind(translator: Translator, declaration: Node, given: Node | Item) -> Item:
     if isinstance(given, bytes):
         return given
     lvalue = lvalues.variable(translator, declaration.key, declaration.name, ctype)
+    if not ctype.is_reference:
+        translator.declare(declaration, lvalue)
     if isinstance(given, Node):
         initialize(translator, lvalue, ctype, given)
     else:
@@ -192,6 +195,12 @@ def bind(translator: Translator, declaration: Node, given: Node | Item) -> Item:
 
 
 def _inline(translator: Translator, function: Node, node: Node, arguments: Sequence[Node], this: Item) -> Item:
+    with translator.scope():  # of the parameters
+        return _inline_in_scope(translator, function, node, arguments, this)
+
+
+def _inline_in_scope(translator: Translator, function: Node, node: Node, arguments: Sequence[Node], this: Item) -> Item:
+    is_used = translator.discarded is not node
     path = (*translator.frame.path, node.cursor.hash)
     statements_before = len(translator.body)
     line = translator.line
@@ -209,23 +218,26 @@ def _inline(translator: Translator, function: Node, node: Node, arguments: Seque
         variables[parameter.key] = bind(translator, parameter, given)
     translator.frame.path = outer
     frame = CallFrame(function, path, variables, this)
+    frame.own_variables = {parameter.key for parameter in function.arguments if not parameter.type.is_reference}
     translator.frames.append(frame)
     if function.kind == "CONSTRUCTOR":
         _initialize_members(translator, function, this)
-    run_body(translator)
+    run_body(translator, is_used)
     translator.frames.pop()
     translator.line = line
     # If it did nothing but work out its value, that can wait like any other arithmetic.
     return lvalues.pinned(translator, frame.result) if len(translator.body) > statements_before else frame.result
 
 
-def run_body(translator: Translator) -> None:
+def run_body(translator: Translator, result_is_used: bool = True) -> None:
     frame = translator.frame
     ctype = result_type(frame.function)
     assert frame.function.body is not None
     statements = frame.function.body.children
     last = statements[-1] if statements and statements[-1].kind == "RETURN_STMT" else None
     frame.returns_early = any(_returns(statement) for statement in statements if statement is not last)
+    may_miss_a_return = last is None and not ctype.is_void and result_is_used and not frame.is_library
+    frame.returns_early |= may_miss_a_return
     if frame.returns_early and not ctype.is_void:
         if ctype.is_reference:
             frame.result = lvalues.pointer_variable(translator, frame.function.key, "the result")
@@ -233,6 +245,9 @@ def run_body(translator: Translator) -> None:
             frame.result = lvalues.variable(translator, frame.function.key, "the result", ctype)
     with translator.collecting() as body:
         translator.execute(frame.function.body)
+        if may_miss_a_return:
+            translator.move_to(frame.function)
+            translator.emit(Check([], translator.line, Opcode.REPORT_MISSING_RETURN, frame.function.name))
     if frame.returns_early and len(translator.frames) > 1:
         translator.emit(Inlined(body))
     else:

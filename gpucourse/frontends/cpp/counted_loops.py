@@ -14,8 +14,8 @@ from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Pack, Part, Save, Variable
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Slot
-from gpucourse.simt.ir.statements import Abort, Evaluate, Loop, Phrase, Statement
-from gpucourse.simt.ir.types import BOOL, INT64, Scalar
+from gpucourse.simt.ir.statements import Abort, Check, Evaluate, Loop, Phrase, Statement
+from gpucourse.simt.ir.types import BOOL, INT32, INT64, Scalar
 from gpucourse.text.language import later
 
 MAX_COUNTED = 2**61  # so that the length of a loop can be worked out in 64 bits
@@ -76,10 +76,19 @@ class Induction:
     def may_wrap(self) -> bool:
         stored, compared = self.stored_as.dtype, self.compared_as.dtype
         if stored == self.added_as.dtype and stored.kind == compared.kind == "i":
-            return False  # C++ lets us assume that signed arithmetic does not overflow
+            return False  # C++ lets us assume that signed arithmetic does not overflow. See `may_overflow`.
         # A step of 1 cannot jump over a bound of the variable's own size.
         meets_the_bound = compared.itemsize == INT_BYTES and self.step.constant == 1 and self.direction.beyond == 0
         return not meets_the_bound
+
+    @property
+    def may_overflow(self) -> bool:
+        """Whether the step that ends the loop may take an int past its range."""
+        if self.stored_as != INT32 or self.added_as != INT32:
+            return False
+        if isinstance(self.bound, Constant) and isinstance(self.step, Constant):
+            return bool(abs(self.bound.constant) + self.step.constant > self.limit)
+        return not (self.compared_as == INT32 and self.step.constant == 1 and self.direction.beyond == 0)
 
 
 def find_induction(
@@ -132,12 +141,17 @@ def emit_counted_if_possible(
     is_wide = induction.stored_as.dtype.itemsize > INT_BYTES
     if has_an_exit and (may_wrap or is_wide or not isinstance(step, Constant)):
         return False  # it may be meant never to reach its bound
-    _emit_counted(translator, induction, initial, body, may_wrap)
+    _emit_counted(translator, induction, initial, body, may_wrap, has_an_exit)
     return True
 
 
 def _emit_counted(
-    translator: Translator, induction: Induction, initial: Expression, body: list[Statement], may_wrap: bool
+    translator: Translator,
+    induction: Induction,
+    initial: Expression,
+    body: list[Statement],
+    may_wrap: bool,
+    has_an_exit: bool,
 ) -> None:
     """A counter goes from 0 to the length, and each iteration works out the variable from it."""
     line = translator.line
@@ -165,7 +179,14 @@ def _emit_counted(
         value = Compute(Opcode.RANGE_ITEM, [value, stride, start], INT64, line)
     body = [Evaluate([Save(induction.slot, convert(value, induction.stored_as, line), line)]), *body]
     goes_on = operate("<", line, Variable(counter), length)
-    translator.emit(Loop(translator.branch(goes_on, "for"), body, [], counter, length))
+    at_the_end: list[Statement] = []
+    if induction.may_overflow and not may_wrap:
+        check = Check([start, stride, length], line, Opcode.CHECK_COUNTER, induction.slot.name)
+        if has_an_exit:  # a thread that leaves early never takes the last step
+            at_the_end.append(check)
+        else:
+            translator.emit(check)
+    translator.emit(Loop(translator.branch(goes_on, "for"), body, at_the_end, counter, length))
 
 
 def _last_save(statements: list[Statement]) -> Save | None:

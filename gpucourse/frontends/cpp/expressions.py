@@ -1,6 +1,7 @@
 """Translate an expression into an item. `EXPRESSIONS`, at the end, has the handler for each kind of node."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpucourse.frontends.cpp import accesses, calls, lambdas, lvalues, pointers, statics
@@ -148,11 +149,14 @@ def _subscript(translator: Translator, node: Node) -> Item:
     base, index = node.operands
     if base.type.scalar is not None:  # C allows i[a]
         base, index = index, base
-    pointer = as_pointer(translator, translator.evaluate(base))
+    array = translator.evaluate(base.bare if base.bare.type.is_array else base)
+    pointer = as_pointer(translator, array)
     if may_have_effects(index):  # C++17 evaluates the base first
         pointer = pointers.materialized(translator, pointer)
     count = as_number(translator, translator.evaluate(index))
-    return InMemory(pointers.advanced(translator, pointer, count, node.type.size), node.type)
+    subscripts = pointers.subscripts_of(array, pointer, base.bare, count)
+    element = pointers.advanced(translator, pointer, count, node.type.size)
+    return InMemory(replace(element, subscripts=subscripts), node.type)
 
 
 def _unary(translator: Translator, node: Node) -> Item:
@@ -211,9 +215,10 @@ def _combine(translator: Translator, symbol: str, left: Item, right: Item, ctype
         return operate("/", translator.line, distance, number(ctype.element.size))
     if symbol in ("+", "-") and (isinstance(left, Pointer) or isinstance(right, Pointer)):
         pointer, count = (left, right) if isinstance(left, Pointer) else (right, left)
-        start = as_pointer(translator, pointer)
+        start = replace(as_pointer(translator, pointer), subscripts=())  # `&s[0][8] - 1` is inside again
         return pointers.advanced(translator, start, as_number(translator, count), ctype.element.size, symbol)
-    return operate(symbol, translator.line, as_number(translator, left), as_number(translator, right))
+    operands = as_number(translator, left), as_number(translator, right)
+    return operate(symbol, translator.line, *operands, is_checked=not translator.frame.is_library)
 
 
 def _assignment(translator: Translator, node: Node, is_read: bool = False) -> Item:
@@ -250,7 +255,8 @@ def _update(
     promoted = INT32 if ctype.size < INT32.dtype.itemsize and ctype.scalar.dtype.kind in "iub" else ctype.scalar
     is_step = isinstance(amount, Constant) and amount.type == INT32  # as in x++, where clang has converted nothing
     working = promoted if symbol in ("<<", ">>") or is_step else scalar_of(amount)
-    result = operate(symbol, translator.line, as_number(translator, old, working), amount)
+    is_checked = not translator.frame.is_library
+    result = operate(symbol, translator.line, as_number(translator, old, working), amount, is_checked=is_checked)
     new = convert(result, ctype.scalar, translator.line)
     if not isinstance(lvalue, InMemory):
         store(translator, lvalue, new)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.syntax import Node
+from gpucourse.simt.ir.accesses import Subscript
 from gpucourse.simt.ir.allocations import Allocation
 from gpucourse.simt.ir.expressions import Expression
 from gpucourse.simt.ir.operations import Slot
@@ -22,6 +23,7 @@ class Pointer:
     allocation: Expression
     offset: Expression
     targets: frozenset[Allocation]
+    subscripts: tuple[Subscript, ...] = ()  # those that led here, which are checked if it is followed
     # Of the pointer of an lvalue: how the source writes that lvalue, and whether its type is volatile.
     text: str = field(default="", compare=False)
     is_volatile: bool = field(default=False, compare=False)

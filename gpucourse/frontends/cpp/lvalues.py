@@ -24,7 +24,7 @@ from gpucourse.frontends.cpp.items import (
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import RestartPass, Translator
 from gpucourse.simt.ir.accesses import LocalArray
-from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
+from gpucourse.simt.ir.allocations import WIDEST_ELEMENT, Allocation
 from gpucourse.simt.ir.expressions import Choose, Constant, Expression, MaybeUnset, Then, Variable
 from gpucourse.simt.ir.operations import Slot
 from gpucourse.simt.ir.statements import Do
@@ -85,6 +85,20 @@ def _in_local_memory(translator: Translator, key: Hashable, name: str, ctype: CT
 
 def has_storage(item: Item) -> bool:
     return isinstance(item, InRegister | PointerInRegisters | InMemory | StructInRegisters | ConditionalLvalue)
+
+
+def allocations_under(item: Item) -> set[Allocation]:
+    """Those that hold the object itself, and not what it points to."""
+    match item:
+        case InMemory():
+            return set(item.pointer.targets)
+        case ConditionalLvalue():
+            return allocations_under(item.yes) | allocations_under(item.no)
+        case StructInRegisters():
+            return {allocation for part in item.items.values() for allocation in allocations_under(part)}
+        case FunctionValue():
+            return {allocation for part in item.captured.values() for allocation in allocations_under(part)}
+    return set()
 
 
 def pinned(translator: Translator, item: Item) -> Item:

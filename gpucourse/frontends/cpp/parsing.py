@@ -67,6 +67,8 @@ class TranslationUnit:
 
     def __init__(self, source: CppSource, architecture: int, warp_size: int, chosen: str = "") -> None:
         self.source = source
+        self.architecture = architecture
+        self.warp_size = warp_size
         self._chosen = chosen
         self._checked: set[int] = set()  # the keys of functions
         text = source.numbered + (f"\n\nvoid {CHOOSER}() {{ auto kernel = &{chosen}; }}\n" if chosen else "")

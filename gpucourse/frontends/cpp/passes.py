@@ -16,6 +16,7 @@ from gpucourse.frontends.cpp.arithmetic import number
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.expressions import EXPRESSIONS
 from gpucourse.frontends.cpp.items import Item
+from gpucourse.frontends.cpp.launch_bounds import launch_bound
 from gpucourse.frontends.cpp.parsing import TranslationUnit
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.statements import STATEMENTS
@@ -34,6 +35,8 @@ from gpucourse.simt.spellings import Spellings
 HANDLERS = Handlers(EXPRESSIONS, STATEMENTS, calls.construct)
 
 SPELLINGS = Spellings(
+    guard="if ({test})",
+    second_dynamic_array="T* {second} = (T*)&{first}[n];",
     barrier="__syncthreads()",
     warp_barrier="__syncwarp()",
     fence="__threadfence()",
@@ -98,6 +101,8 @@ def _one_pass(translator: Translator, kernel: Node, types: Mapping[str, Type]) -
         library_names=frozenset(),
         cautions=(),
         spellings=SPELLINGS,
+        max_threads_per_block=launch_bound(translator.unit, kernel),
+        opts_in_to_shared=True,
     )
     return Translation(program, translator.static_data)
 

@@ -11,11 +11,13 @@ import numpy as np
 
 from gpucourse.frontends.cpp.arithmetic import convert, number, operate
 from gpucourse.frontends.cpp.c_types import CType
-from gpucourse.frontends.cpp.items import Pointer
+from gpucourse.frontends.cpp.items import InMemory, Item, Pointer
+from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import RestartPass, Translator
+from gpucourse.simt.ir.accesses import Subscript
 from gpucourse.simt.ir.allocations import NULL, Allocation
-from gpucourse.simt.ir.expressions import Expression
-from gpucourse.simt.ir.types import INT64, Region, Space
+from gpucourse.simt.ir.expressions import Constant, Expression
+from gpucourse.simt.ir.types import INT64, Region, Space, dynamic_roots
 from gpucourse.text.language import tr
 
 OFFSET_BITS = 40  # in memory, a pointer is one number: its allocation, and then its offset
@@ -52,6 +54,9 @@ def region_of(pointer: Pointer) -> Region:
     targets = pointer.targets - {NULL}
     spaces = {target.space for target in targets} or {"global"}
     roots = frozenset(target.root for target in targets)
+    for target in targets:
+        if target.space == "shared" and not target.placement:
+            roots |= dynamic_roots(target.name)
     is_restricted = len(targets) == 1 and all(target.is_restricted for target in targets)
     return Region(spaces.pop() if len(spaces) == 1 else "generic", roots, is_restricted=is_restricted)
 
@@ -69,7 +74,32 @@ def advanced(translator: Translator, pointer: Pointer, count: Expression, size: 
 
 def materialized(translator: Translator, pointer: Pointer) -> Pointer:
     allocation = translator.materialize(pointer.allocation)
-    return replace(pointer, allocation=allocation, offset=translator.materialize(pointer.offset))
+    offset = translator.materialize(pointer.offset)
+    subscripts = tuple(
+        replace(subscript, index=translator.materialize(subscript.index))
+        for subscript in pointer.subscripts
+        if not subscript.spans_the_allocation
+    )
+    return replace(pointer, allocation=allocation, offset=offset, subscripts=subscripts)
+
+
+def subscripts_of(array: Item, start: Pointer, base: Node, index: Expression) -> tuple[Subscript, ...]:
+    """Those of `base[index]`. A pointer has no axes, so `(&s[0][0])[i]` may run through the whole array."""
+    if not (isinstance(array, InMemory) and array.type.is_array):
+        return ()
+    axis = 0
+    while base.kind == "ARRAY_SUBSCRIPT_EXPR":
+        axis += 1
+        base = base.operands[0].bare
+    is_open_ended = base.kind == "MEMBER_REF_EXPR" and axis == 0 and array.type.length == 1  # C's `T rest[1];`
+    if array.type.length < 1 or is_open_ended:
+        return start.subscripts
+    is_whole = isinstance(start.offset, Constant) and start.offset.value == 0
+    spans_the_allocation = is_whole and all(
+        target.placement and len(target.placement.span) == array.type.size for target in start.targets
+    )
+    name = base.name if base.kind in ("DECL_REF_EXPR", "MEMBER_REF_EXPR") else name_of(start)
+    return *start.subscripts, Subscript(name, axis, index, array.type.length, spans_the_allocation)
 
 
 def widen(translator: Translator, key: Hashable, pointer: Pointer, was_read: bool) -> None:

@@ -8,6 +8,7 @@ from gpucourse.frontends.cpp import calls, loops, lvalues
 from gpucourse.frontends.cpp.arithmetic import number, operate
 from gpucourse.frontends.cpp.expressions import test_of
 from gpucourse.frontends.cpp.initializers import initialize
+from gpucourse.frontends.cpp.items import InRegister, StructInRegisters
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Variable
@@ -28,6 +29,14 @@ def _sequence(translator: Translator, node: Node) -> None:
             break
 
 
+def _in_a_scope(handler: Callable[[Translator, Node], None]) -> Callable[[Translator, Node], None]:
+    def scoped(translator: Translator, node: Node) -> None:
+        with translator.scope():
+            handler(translator, node)
+
+    return scoped
+
+
 def _declarations(translator: Translator, node: Node) -> None:
     variables = [part for part in node.children if part.kind in ("VAR_DECL", "UNEXPOSED_DECL") and not part.is_static]
     if any(part.initializer and not calls.is_trivial(translator, part.initializer) for part in variables):
@@ -39,9 +48,9 @@ def _declarations(translator: Translator, node: Node) -> None:
 def _variable(translator: Translator, node: Node) -> None:
     given = node.initializer
     if given is None or calls.is_trivial(translator, given):
-        translator.frame.variables[node.key] = lvalues.variable(
-            translator, node.key, node.name, node.type, starts_unset=True
-        )
+        lvalue = lvalues.variable(translator, node.key, node.name, node.type, starts_unset=True)
+        translator.declare(node, lvalue)
+        translator.frame.variables[node.key] = lvalue
     elif node.type.scalar and _is_constexpr(translator, node) and node.number is not None:
         translator.frame.variables[node.key] = calls.bind(translator, node, number(node.number, node.type.scalar))
     else:
@@ -172,6 +181,14 @@ def _return(translator: Translator, node: Node) -> None:
         else:
             item = translator.evaluate(given)
             frame.result = item if ctype.is_reference else lvalues.converted(translator, item, ctype)
+            if (
+                ctype.is_reference
+                and isinstance(item, InRegister | StructInRegisters)
+                and item.owner in frame.own_variables
+            ):
+                lvalues.address(translator, item)  # it will dangle, and that is found only in memory
+            if not ctype.is_reference:
+                translator.outliving |= lvalues.allocations_under(frame.result)
     if frame.returns_early:
         translator.emit(Jump("return"))
 
@@ -188,15 +205,16 @@ def _continue(translator: Translator, node: Node) -> None:
 
 STATEMENTS: dict[str, Callable[[Translator, Node], None]] = {
     # An unexposed statement is one with an attribute, such as #pragma unroll.
-    **dict.fromkeys(["COMPOUND_STMT", "NULL_STMT", "UNEXPOSED_STMT", "LABEL_STMT"], _sequence),
+    **dict.fromkeys(["NULL_STMT", "UNEXPOSED_STMT", "LABEL_STMT"], _sequence),
+    "COMPOUND_STMT": _in_a_scope(_sequence),
     "DECL_STMT": _declarations,
     "VAR_DECL": _variable,
-    "IF_STMT": _if,
-    "SWITCH_STMT": _switch,
+    "IF_STMT": _in_a_scope(_if),
+    "SWITCH_STMT": _in_a_scope(_switch),
     "RETURN_STMT": _return,
     "BREAK_STMT": _break,
     "CONTINUE_STMT": _continue,
-    "FOR_STMT": loops.for_loop,
+    "FOR_STMT": _in_a_scope(loops.for_loop),
     "CXX_FOR_RANGE_STMT": loops.range_loop,
     "WHILE_STMT": loops.while_loop,
     "DO_STMT": loops.do_loop,

@@ -51,6 +51,7 @@ class LearntFacts:
     """What outlasts a pass. Allocations are among it so that their numbers stay the same."""
 
     in_memory: set[Hashable] = field(default_factory=set)  # variables whose address is needed
+    scoped: set[Allocation] = field(default_factory=set)  # the variables in local memory that end with their scope
     recursive: set[int] = field(default_factory=set)
     targets: defaultdict[Hashable, frozenset[Allocation]] = field(default_factory=lambda: defaultdict(frozenset))
     allocations: dict[Hashable, Allocation] = field(default_factory=lambda: {None: NULL})
@@ -68,6 +69,7 @@ class CallFrame:
     this: Item = None
     result: Item = None
     returns_early: bool = False
+    own_variables: set[Hashable] = field(default_factory=set)  # their owners, without the references
     continues: list[Callable[[], None]] = field(default_factory=list)  # for each loop or switch around the statement
 
     @property
@@ -108,6 +110,8 @@ class Translator:
         self.initializing_static: InMemory | None = None  # the one of those whose initializer is being read
         self.lines: dict[tuple[str, int], Line] = {}
         self.discarded: Node | None = None  # the latest expression whose value nobody uses
+        self.outliving: set[Allocation] = set()  # variables that were returned by value, and stand for the copy
+        self._scopes: list[set[Allocation]] = [set()]
         self._statement_count = 0
 
     @property
@@ -186,6 +190,25 @@ class Translator:
         self.body = []
         yield self.body
         self.body, self.line = outer, line
+
+    @contextmanager
+    def scope(self) -> Iterator[set[Allocation]]:
+        """The variables that are declared meanwhile end with it."""
+        self._scopes.append(set())
+        yield self._scopes[-1]
+        self._scopes.pop()
+
+    def declare(self, declaration: Node, lvalue: Item) -> None:
+        self.frame.own_variables.add(declaration.key)
+        if isinstance(lvalue, InMemory):
+            self.facts.scoped |= lvalue.pointer.targets
+            self._scopes[-1] |= lvalue.pointer.targets
+
+    def out_of_scope(self, targets: frozenset[Allocation]) -> frozenset[Allocation]:
+        """Every function is inlined, so this is known here, unless one calls itself and has many callers."""
+        if self.in_recursive_function:
+            return frozenset()
+        return (targets & self.facts.scoped).difference(self.outliving, *self._scopes)
 
     def branch(self, test: Expression, keyword: str) -> Branch:
         """One that the source spells out. The counters leave out those of the prelude."""

@@ -81,6 +81,7 @@ def operate(site: Site, node: ast.AST, *operands: Expression) -> Expression:
         converted = [cast(site, operand, signature.result) for operand in converted]
     flops = {"f": chosen.flops, "c": chosen.complex_flops}.get(signature.result.dtype.kind, 0)
     result = Compute(opcode, converted, signature.result, site.line, flops=flops)
+    result.is_checked = opcode not in (Opcode.ADD, Opcode.SUBTRACT, Opcode.MULTIPLY)  # numba defines that these wrap
     known = [operand.constant for operand in operands]
     if opcode in COMPARISONS and all(map(_is_literal, known)):
         result.constant = bool(chosen.python(*known))  # numba drops a branch that such a test rules out

@@ -27,6 +27,8 @@ Handler = Callable[..., Expression]  # compiles a call, from its `Site` and its 
 MAX_NESTED_CALLS = 40
 MAX_PASSES = 6
 SPELLINGS = Spellings(
+    guard="if {test}:",
+    second_dynamic_array="{second} = {first}[n:]",
     barrier="cuda.syncthreads()",
     warp_barrier="cuda.syncwarp()",
     fence="cuda.threadfence()",

@@ -1,5 +1,6 @@
 """numba.cuda's thread indices, array declarations and vector types, and the table of all its functions."""
 
+import ast
 import difflib
 from functools import partial
 from typing import Any, Literal
@@ -18,7 +19,7 @@ from gpucourse.simt.ir.accesses import LocalArray
 from gpucourse.simt.ir.allocations import WIDEST_ELEMENT
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Intrinsic, Pack, Then
 from gpucourse.simt.ir.opcodes import INDEX_OPCODES, Opcode
-from gpucourse.simt.ir.types import INT32, INT64, Array, Region, Scalar, Tuple
+from gpucourse.simt.ir.types import INT32, INT64, Array, Region, Scalar, Tuple, dynamic_roots
 from gpucourse.simt.program import MAX_LOCAL_BYTES
 from gpucourse.simt.refusals import Caution, Refusal
 
@@ -74,7 +75,7 @@ def _declare(
         site.caution(Caution.COMPUTED_SHAPE)
     sizes, element = tuple(map(int, given)), element_type(site, dtype)
     if space == "shared" and sizes == (0,):
-        kind = Array(element, 1, Region(space, frozenset({"shared dynamic"})))
+        kind = Array(element, 1, Region(space, dynamic_roots(site.target or ast.unparse(site.node))))
         return Intrinsic(Opcode.DYNAMIC_SHARED_ARRAY, [], kind, site.line, element.itemsize)
     declarations = site.builder.shared if space == "shared" else site.builder.local
     boundary = alignment.constant if alignment and isinstance(alignment.constant, int) else 1

@@ -42,6 +42,17 @@ class Locate(Expression):
         self.origin = (self.operation,)
 
 
+@dataclass(frozen=True)
+class Subscript:
+    """One index into a C++ array of fixed size. It must stay inside its own axis."""
+
+    array: str
+    axis: int
+    index: Expression
+    length: int
+    spans_the_allocation: bool  # then an address inside the allocation shows that the index is right
+
+
 class Follow(Expression):
     """The address that a pointer stands for, if `size` bytes there lie inside its allocation and are aligned."""
 
@@ -55,7 +66,11 @@ class Follow(Expression):
         space: Space,
         name: str,
         line: Line,
+        subscripts: Sequence[Subscript] = (),
+        dead: frozenset[Allocation] = frozenset(),
     ) -> None:
+        """`dead` are the targets whose variables are out of scope here."""
+        self.subscripts, self.dead = subscripts, dead
         self.allocation, self.offset, self.targets = allocation, offset, targets
         self.size, self.alignment = size, alignment
         self.type = ADDRESS

@@ -87,6 +87,8 @@ class Part(Expression):
 class Compute(Expression):
     """Arithmetic, lane by lane."""
 
+    is_checked = False  # set for an operator of the source, whose language may leave some results undefined
+
     def __init__(
         self, opcode: Opcode, operands: Sequence[Expression], kind: Type, line: Line, *attributes: Any, flops: int = 0
     ) -> None:

@@ -164,6 +164,10 @@ class Opcode(Enum):
     PRINT = auto()  # [a template for str.format]
     PRINTF = auto()  # [a template for %, the letter of each field, each field's text or None for a number]
 
+    # What is said of the threads that reach a `Check` node.
+    CHECK_COUNTER = auto()  # [its name] (start, step, length): an int must hold the value that ends a counted loop
+    REPORT_MISSING_RETURN = auto()  # [the function's name]
+
     # What is said of the threads that end at an `Abort` node.
     RAISE = auto()  # [exception, text]
     REPORT_NO_VALUE = auto()  # [the source's text]

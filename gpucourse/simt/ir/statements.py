@@ -85,6 +85,13 @@ class Abort(Statement):
         self.unless, self.line, self.opcode, self.attributes = unless, line, opcode, attributes
 
 
+class Check(Statement):
+    """Report the threads that do something undefined. They go on. It costs nothing: each operand is already known."""
+
+    def __init__(self, operands: Sequence[Expression], line: Line, opcode: Opcode, *attributes: Any) -> None:
+        self.operands, self.line, self.opcode, self.attributes = operands, line, opcode, attributes
+
+
 @dataclass(frozen=True)
 class Phrase:
     """Text among the attributes of an `Abort`. It is worded when a thread fails, in the language of that launch."""

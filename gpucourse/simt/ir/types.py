@@ -54,6 +54,9 @@ class Region:
 
 
 ANYWHERE = Region("generic", frozenset())
+# The root of all dynamic shared memory. Each array that is declared in it has a second root, which holds its name.
+DYNAMIC_SHARED = "shared dynamic"
+DYNAMIC_NAME = "shared dynamic, named "
 ARRAY_NAMES: dict[Space, str] = {
     "global": later("{ndim}-D global array of {element}"),
     "shared": later("{ndim}-D shared array of {element}"),
@@ -172,6 +175,15 @@ def regions_in(kind: Type) -> list[Region]:
         case Optional(inner):
             return regions_in(inner)
     return []
+
+
+def dynamic_roots(name: str) -> frozenset[str]:
+    return frozenset({DYNAMIC_SHARED, DYNAMIC_NAME + name})
+
+
+def dynamic_names(region: Region) -> list[str]:
+    """Of the dynamic shared arrays that it may be a part of."""
+    return [root.removeprefix(DYNAMIC_NAME) for root in region.roots if root.startswith(DYNAMIC_NAME)]
 
 
 def dtypes_in(kind: Type) -> tuple[np.dtype[Any], ...]:

@@ -29,6 +29,7 @@ from gpucourse.simt.ir.statements import (
     Abort,
     Branch,
     Call,
+    Check,
     Do,
     Evaluate,
     Function,
@@ -39,9 +40,11 @@ from gpucourse.simt.ir.statements import (
     Statement,
     Step,
 )
-from gpucourse.simt.ir.types import ADDRESS, ANYWHERE, Array, Value, blank
+from gpucourse.simt.ir.types import ADDRESS, ANYWHERE, BOOL, DYNAMIC_SHARED, Array, Value, blank
+from gpucourse.simt.lowering.checks import Checks
 from gpucourse.simt.lowering.drafts import Atom, CountedLoop, Drafts, LoopDraft, placeholders
 from gpucourse.simt.lowering.offsets import Expansion
+from gpucourse.simt.lowering.regularity import kind_of
 from gpucourse.simt.machine import addressing, threads
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
 from gpucourse.simt.outline import Construct
@@ -73,6 +76,7 @@ class Activation:
 class Flattener:
     def __init__(self, kernel: Function) -> None:
         self.drafts = Drafts()
+        self._checks = Checks(self.drafts)
         self.blanks: dict[Register, Value] = {}
         self.routines: dict[Function, Routine] = {}
         self._calls: list[Activation] = []
@@ -81,6 +85,7 @@ class Flattener:
         self.entry = self._routine(kernel, Routine(BasicBlock()), None)
         while function := self._unwritten_function():
             self._routine(function, self.routines[function], BasicBlock())
+        self._checks.drop_needless()
 
     def _unwritten_function(self) -> Function | None:
         """One that calls itself, and whose routine has no basic blocks yet."""
@@ -146,6 +151,9 @@ class Flattener:
                 self._jump(node)
             case Abort():
                 self._abort(node)
+            case Check():
+                check = function_for(node.opcode, *node.attributes)
+                drafts.call(check, "batch", "lanes", drafts.constant(node.line), *self._values(node.operands))
             case _:
                 raise TypeError(node)
 
@@ -153,6 +161,8 @@ class Flattener:
         call = self._calls[-1]
         target = call.returns_to if node.keyword == "return" else call.targets[-1][node.keyword]
         self.drafts.decide_loops()
+        if node.keyword == "break":
+            self._checks.steers(self.drafts.guards[-1])
         if target is None:
             self.drafts.finish(Exit())
         else:
@@ -174,6 +184,8 @@ class Flattener:
             self._statement(branch.step)
         test = self.drafts.in_register(self._value(branch.test))
         self.drafts.record(branch.operation)
+        if fork.enters or fork.repeats:
+            self._checks.steers(test)
         if branch.step and self.drafts.current:
             fork.line = branch.operation.line
             self.drafts.current.per_warp[fork.line, "branches"] += 1
@@ -293,16 +305,19 @@ class Flattener:
             drafts.current.per_thread[node.operation.line, "flops"] += node.flops
             if node.operation.unit == "fp64":
                 drafts.current.per_thread[node.operation.line, "fp64_flops"] += node.flops
-        # An equality has no kind: it can hold in one iteration alone, so a loop that it steers is not regular.
-        kind = None if node.opcode in (Opcode.EQUAL, Opcode.NOT_EQUAL) else node.operation.kind
         if node.opcode in INFIX:
-            return drafts.compute(INFIX[node.opcode], *operands, kind=kind)
-        return drafts.call(function_for(node.opcode, *node.attributes), *operands, kind=kind)
+            result = drafts.compute(INFIX[node.opcode], *operands, kind=kind_of(node))
+        else:
+            result = drafts.call(function_for(node.opcode, *node.attributes), *operands, kind=kind_of(node))
+        self._checks.arithmetic(node, operands, result)
+        return result
 
     def _choose(self, node: Choose) -> Atom:
         drafts, fork, rejoin = self.drafts, Fork(BasicBlock(), BasicBlock()), BasicBlock()
         test = drafts.in_register(self._value(node.test))
         result, syncs = drafts.register(), []
+        if node.type == BOOL:  # as in `a < b && c < d`
+            self._checks.passes_on(result, test)
         drafts.finish(fork, test)
         with drafts.guarded_by(test):
             for basic_block, side in [(fork.yes, node.if_true), (fork.no, node.if_false)]:
@@ -359,7 +374,10 @@ class Flattener:
                 literal = tuple(
                     isinstance(index, Expression) and index.constant is not UNKNOWN for index in node.indices
                 )
-                bounds = addressing.Bounds(node.operation.name, node.operation.line, literal, node.operation.space)
+                assert isinstance(node.array.type, Array)
+                region = node.array.type.region
+                is_dynamic = DYNAMIC_SHARED in region.roots
+                bounds = addressing.Bounds(node.operation.name, node.operation.line, literal, region.space, is_dynamic)
                 if node.type == ADDRESS:
                     found = drafts.call_site(partial(addressing.ElementFinder, bounds), *operands)
                 else:
@@ -369,10 +387,14 @@ class Flattener:
                 return found
             case Follow():
                 offset = Expansion(node.offset)
+                axes = tuple(map(offset.axis, node.subscripts))
                 operands = self._values([node.allocation, *offset.leaves])
+                self._checks.steers(*operands)
                 for operation in offset.skipped:
                     drafts.record(operation)
-                dereference = Dereference(node.operation, node.targets, node.size, node.alignment, offset.sums)
+                dereference = Dereference(
+                    node.operation, node.targets, node.size, node.alignment, offset.sums, axes, node.dead
+                )
                 found = drafts.call_site(partial(PointerFinder, dereference), *operands)
                 drafts.record(node.operation)
                 return found
@@ -389,6 +411,7 @@ class Flattener:
                 drafts.outline.add(node.operation)
                 address = drafts.in_register(address)
                 drafts.steering.add(address)
+                self._checks.access(node, address, values)
                 site = function_for(node.opcode, node.operation, node.dtype, node.region, node.result_is_used)
                 loads = None if kind is Op.STORE else node.region
                 stores = None if kind is Op.LOAD else node.region

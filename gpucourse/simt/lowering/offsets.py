@@ -2,11 +2,12 @@
 
 from collections import Counter
 
+from gpucourse.simt.ir.accesses import Subscript
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Variable
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Operation
-from gpucourse.simt.ir.types import INT64, Scalar
-from gpucourse.simt.machine.pointers import Sum, Term
+from gpucourse.simt.ir.types import INT32, INT64, Scalar
+from gpucourse.simt.machine.pointers import Axis, Sum, Term
 
 MAX_TERMS = 12
 MAX_SCALE = 2**31
@@ -26,6 +27,16 @@ class Expansion:
         if any(wide.values()):
             self.sums += (Sum(1, INT64.dtype, _terms(wide, 64)),)
 
+    def axis(self, subscript: Subscript) -> Axis:
+        """The index is a part of the offset, so it has the same leaves, and its arithmetic has been counted."""
+        index, counted = subscript.index, len(self.skipped)
+        assert isinstance(index.type, Scalar)
+        dtype = index.type.dtype if index.type.dtype.itemsize == 4 else INT64.dtype
+        bits = 8 * dtype.itemsize
+        total = Sum(1, dtype, _terms(self._polynomial(index, bits), bits))
+        del self.skipped[counted:]
+        return Axis(subscript.array, subscript.axis, total, subscript.length, subscript.spans_the_allocation)
+
     def _linear(self, node: Expression, scale: int) -> Polynomial:
         """Of a 64-bit expression. A 32-bit one inside it wraps round on its own, and so is a sum of its own."""
         if not _is_integer_arithmetic(node):
@@ -34,7 +45,8 @@ class Expansion:
         opcode, (first, *others) = node.opcode, node.operands
         assert isinstance(first.type, Scalar)
         if opcode is Opcode.INTEGER_TO_INTEGER and first.type.dtype.itemsize == 4:
-            self._narrow.append(Sum(scale, first.type.dtype, _terms(self._polynomial(first, 32), 32)))
+            terms = _terms(self._polynomial(first, 32), 32)
+            self._narrow.append(Sum(scale, first.type.dtype, terms, _must_not_wrap(first)))
             found: Polynomial = {}
         elif opcode is Opcode.INTEGER_TO_INTEGER:
             found = self._linear(first, scale)
@@ -70,7 +82,7 @@ class Expansion:
 
     def _leaf(self, node: Expression) -> Polynomial:
         for index, leaf in enumerate(self.leaves):
-            if type(leaf) is Variable and type(node) is Variable and leaf.slot is node.slot:
+            if leaf is node or (type(leaf) is Variable and type(node) is Variable and leaf.slot is node.slot):
                 return {(index,): 1}
         self.leaves.append(node)
         return {(len(self.leaves) - 1,): 1}
@@ -81,6 +93,15 @@ def _is_integer_arithmetic(node: Expression) -> bool:
         return False
     kinds = [node.type, *(operand.type for operand in node.operands)]
     return all(isinstance(kind, Scalar) and kind.is_integer and kind.dtype.itemsize >= 4 for kind in kinds)
+
+
+def _must_not_wrap(node: Expression) -> bool:
+    """Whether all of its arithmetic is the source's own, on ints."""
+    if not isinstance(node, Compute) or not _is_integer_arithmetic(node):
+        return True
+    if node.opcode is Opcode.INTEGER_TO_INTEGER:
+        return not _is_integer_arithmetic(node.operands[0])
+    return node.is_checked and node.type == INT32 and all(map(_must_not_wrap, node.operands))
 
 
 def _size(node: Expression) -> int:

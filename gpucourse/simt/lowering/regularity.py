@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from gpucourse.simt.ir.expressions import Compute
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.lowering.dataflow import depended_on, overlap
 from gpucourse.simt.lowering.drafts import Drafts, LoopDraft, RegisterAssignment
@@ -9,6 +10,16 @@ from gpucourse.simt.program import Register, RegularLoop
 
 ADDING = {Op.MOVE, Op.RENAME, Op.ADD_LIKE}
 MONOTONIC = ADDING | {Op.MULTIPLY_LIKE, Op.FMA_LIKE, Op.SELECTION, Op.COMPARISON}
+# The comparisons of order, by the names that operators, NumPy and cuda.fp16 have for them.
+ORDERINGS = {"<", "<=", ">", ">=", "less", "less_equal", "greater", "greater_equal", "lt", "le", "gt", "ge"}
+
+
+def kind_of(node: Compute) -> Op | None:
+    """A test such as an equality has no kind: it can hold in one iteration alone, so a loop that it steers is not regular."""
+    operation = node.operation
+    if operation.kind is Op.COMPARISON and operation.name not in ORDERINGS:
+        return None
+    return operation.kind
 
 
 def find_regular(drafts: Drafts, written: frozenset[str]) -> None:

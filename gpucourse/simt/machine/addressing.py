@@ -10,13 +10,15 @@ from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Space, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.machine.overruns import AxisUse, EarlierUse, Overrun, cure_for, wants_a_larger_array
 from gpucourse.simt.memory.pattern_cache import SplitIndex
-from gpucourse.simt.sanitizer.messages import HazardText
+from gpucourse.simt.sanitizer.messages import HazardText, OverrunCure
 
 # The address of an out-of-bounds element: so far below zero that adding offsets keeps it negative.
 NOWHERE = np.int64(-(2**60))
 ZERO = np.int64(0)
 MAX_ADDRESS = 2**46  # of any address or index that is not junk
+Call = tuple[Lanes, Sequence[Value]]  # who ran a subscript, and with which operands
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,26 @@ class Bounds:
     line: Line
     is_literal: tuple[bool, ...]  # for each axis
     space: Space | None = None
+    is_dynamic: bool = False  # the launch gives its size
 
-    def check(self, batch: Batch, lanes: Lanes, axis: int, index: Value, size: Value, outside: Value) -> Value:
-        """Return the index, wrapped if negative; and the lanes that are out of bounds so far, or None."""
+    def check(
+        self,
+        batch: Batch,
+        lanes: Lanes,
+        axis: int,
+        uses: Sequence[AxisUse],
+        outside: Value,
+        earlier: EarlierUse | None = None,
+    ) -> Value:
+        """Return the index along `axis`, wrapped if negative; and the lanes that are out of bounds so far, or None."""
+        index, size = uses[axis]
         index = index.astype(np.int64, copy=False)
         if not lanes.any((index < 0) | (index >= size)):
             return index, outside
         bad = (index >= size) | (index < -size)
         if faulty := lanes.where(bad if outside is None else bad & ~outside):
             batch.record_one(Operation(Op.FAULT, self.line, self.name), faulty, index)
-            used, last = int(faulty.flat(index)[0]), int(faulty.flat(size)[0]) - 1
-            fields = {"index": used, "name": self.name, "axis": axis, "last": last, "cure": self._advice(axis)}
-            if last < 0:
-                text = HazardText.EMPTY_ARRAY
-            elif len(self.is_literal) > 1:
-                text = HazardText.PAST_THE_END_OF_AXIS
-            else:
-                text = HazardText.PAST_THE_END
-            batch.report("out-of-bounds", self.line, faulty, text, **fields)
+            self._report(batch, lanes, faulty, axis, uses, earlier)
             outside = bad if outside is None else bad | outside
         if not self.is_literal[axis] and (wrapping := lanes.where((index < 0) & ~bad)):
             used, length = int(wrapping.flat(index)[0]), int(wrapping.flat(size)[0])
@@ -52,11 +56,36 @@ class Bounds:
             batch.report("negative-index", self.line, wrapping, HazardText.NEGATIVE_INDEX, **fields)
         return np.where(index < 0, index + size, index)[()], outside
 
-    def _advice(self, axis: int) -> str:
-        if self.space == "shared":  # a guard would only hide the fault
-            return HazardText.ENLARGE_THE_TILE()
-        size = f"{self.name}.size" if len(self.is_literal) == 1 else f"{self.name}.shape[{axis}]"
-        return HazardText.ADD_A_GUARD(limit=size if self.space else f"len({self.name})")
+    def _report(
+        self, batch: Batch, lanes: Lanes, faulty: Lanes, axis: int, uses: Sequence[AxisUse], earlier: EarlierUse | None
+    ) -> None:
+        index, size = uses[axis]
+        used, last = int(faulty.flat(index)[0]), int(faulty.flat(size)[0]) - 1
+        fields: dict[str, object] = {"index": used, "name": self.name, "axis": axis, "last": last}
+        launched = batch.run.launch.dynamic_shared
+        if self.is_dynamic and last < 0 and not launched:
+            batch.report("out-of-bounds", self.line, faulty, HazardText.PAST_DYNAMIC_SHARED, size=launched, **fields)
+            return
+        if last < 0:
+            text = HazardText.EMPTY_ARRAY
+        elif len(uses) > 1:
+            text = HazardText.PAST_THE_END_OF_AXIS
+        else:
+            text = HazardText.PAST_THE_END
+        others = [use for use in uses if use is not uses[axis] and not isinstance(use.indices, tuple)]
+        other_axis = others[0] if len(others) == 1 else None
+        overrun = Overrun(
+            self.line, self.space, self._limit(axis), uses[axis], self.is_literal[axis], earlier, other_axis
+        )
+        cure = cure_for(overrun, batch, lanes, faulty)
+        if self.is_dynamic and wants_a_larger_array(cure):
+            cure = OverrunCure.ASK_FOR_MORE_BYTES(size=launched)
+        batch.report("out-of-bounds", self.line, faulty, text, cure=cure, **fields)
+
+    def _limit(self, axis: int) -> str:
+        if self.space is None:
+            return f"len({self.name})"
+        return f"{self.name}.size" if len(self.is_literal) == 1 else f"{self.name}.shape[{axis}]"
 
 
 class ElementFinder:
@@ -70,6 +99,7 @@ class ElementFinder:
         self._bounds = bounds
         self._array: Value = None
         self._lanes: Lanes | None = None
+        self._last_call: Call | None = None
         self._offsets: Value = ZERO  # the sum of the terms, or None if one has changed
         # For each axis. The array's address counts as one more index, into bytes.
         axes = len(bounds.is_literal) + 1
@@ -80,13 +110,14 @@ class ElementFinder:
         self._shifts = [0] * axes  # and those that do not
 
     def __call__(self, batch: Batch, lanes: Lanes, array: Value, *indices: Value) -> Value:
+        earlier, self._last_call = self._last_call, (lanes, indices)
         is_bound = array is self._array and lanes is self._lanes
         if not is_bound and not self._bind(batch, lanes, array):
-            return self._lane_by_lane(batch, lanes, array, indices)
+            return self._lane_by_lane(batch, lanes, array, indices, earlier)
         known = self._indices
         for axis, index in enumerate(indices):
             if index is not known[axis] and not self._update(batch, lanes, axis, index):
-                return self._lane_by_lane(batch, lanes, array, indices)
+                return self._lane_by_lane(batch, lanes, array, indices, earlier)
         if self._offsets is None:
             terms = [term for term in self._terms if term is not None]
             self._offsets = batch.run.patterns.sum(terms) if terms else ZERO
@@ -128,8 +159,11 @@ class ElementFinder:
         self._shifts[axis] = first * stride
         return True
 
-    def _lane_by_lane(self, batch: Batch, lanes: Lanes, array: Value, indices: Sequence[Value]) -> Value:
-        return as_address(record(self._bounds, batch, lanes, array, *indices))
+    def _lane_by_lane(
+        self, batch: Batch, lanes: Lanes, array: Value, indices: Sequence[Value], earlier: Call | None
+    ) -> Value:
+        address, _, _ = view(self._bounds, batch, lanes, array, *indices, earlier=earlier)
+        return as_address(address)
 
 
 def as_address(address: Value) -> Value:
@@ -143,21 +177,31 @@ def record(bounds: Bounds, batch: Batch, lanes: Lanes, array: Value, *indices: V
     return address
 
 
-def view(bounds: Bounds, batch: Batch, lanes: Lanes, array: Value, *indices: Value) -> Value:
+def view(
+    bounds: Bounds, batch: Batch, lanes: Lanes, array: Value, *indices: Value, earlier: Call | None = None
+) -> Value:
     """A slice among the indices is a tuple of its start, stop and step."""
     address, shape, strides = array
     kept_shape, kept_strides, outside = [], [], None
+    uses = [AxisUse(index, size) for index, size in zip(indices, shape, strict=True)]
     for axis, (index, size, stride) in enumerate(zip(indices, shape, strides, strict=True)):
         if isinstance(index, tuple):
             position, length, step = _resolve_slice(size, *index)
             kept_shape.append(length)
             kept_strides.append(stride * step)
         else:
-            position, outside = bounds.check(batch, lanes, axis, index, size, outside)
+            position, outside = bounds.check(batch, lanes, axis, uses, outside, _earlier_use(earlier, axis))
         address = address + position * stride
     if outside is not None:
         address = np.where(outside, NOWHERE, address)[()]
     return address, tuple(kept_shape), tuple(kept_strides)
+
+
+def _earlier_use(call: Call | None, axis: int) -> EarlierUse | None:
+    if call is None:
+        return None
+    lanes, indices = call
+    return EarlierUse(lanes, indices[axis])
 
 
 def _resolve_slice(size: Value, start: Value, stop: Value, step: Value) -> tuple[Value, Value, Value]:
@@ -187,7 +231,7 @@ def count_steps(start: Value, stop: Value, step: Value) -> Value:
 
 
 def pick_item(bounds: Bounds, blank: Value, batch: Batch, lanes: Lanes, index: Value, *items: Value) -> Value:
-    position, outside = bounds.check(batch, lanes, 0, index, np.int64(len(items)), None)
+    position, outside = bounds.check(batch, lanes, 0, [AxisUse(index, np.int64(len(items)))], None)
     if outside is not None:
         position = np.where(outside, len(items), position)[()]
         items = (*items, blank)

@@ -33,6 +33,15 @@ class HazardLog:
             message = text(who=self._launch.name_thread(thread, block), **fields)
             self._examples[line, kind] = _Example(thread, block, message)
 
+    def has_example(self, kind: str, line: Line, block: int) -> bool:
+        """Whether a report from this block would only add to the count."""
+        example = self._examples.get((line, kind))
+        return example is not None and example.block <= block
+
+    def first_line(self, kind: str) -> Line | None:
+        """Where a hazard of this kind was first found, if one has been."""
+        return next((line for line, found in self._examples if found == kind), None)
+
     def collect(self) -> tuple[Hazard, ...]:
         hazards = [
             Hazard(

@@ -6,30 +6,128 @@ from gpucourse.text.findings import Sentences
 
 
 @unique
+class OverrunCure(Sentences):
+    """What follows the report of an index that is out of bounds. `machine/overruns.py` chooses one."""
+
+    ADD_A_GUARD = (
+        "A spare thread needs a guard, such as `{guard}`. "
+        "If you have one, work out this index for the first and the last thread that it lets through."
+    )
+    GUARD_IS_OFF_BY_ONE = "The guard lets exactly one thread too many through. Test with `<`, as in `{guard}`."
+    GUARD_HAS_ANOTHER_LIMIT = (
+        "The guard lets threads up to number {highest} through, so its limit is not the size of this array. "
+        "Test against this array, as in `{guard}`, or pass a larger one."
+    )
+    GUARD_THE_NEIGHBOUR = (
+        "The index is the thread's position in the grid plus {offset}. The guard must test that sum, as in `{guard}`."
+    )
+    GUARD_THE_START = "The index is below zero. Test it before you use it, as in `{guard}`, or correct its formula."
+    USE_A_SIGNED_INDEX = (
+        "An unsigned number cannot go below zero, so {negative} wraps round to {unsigned}. In C++, threadIdx, blockIdx "
+        "and blockDim are unsigned. Put the index in a signed `int`, and test that it is 0 or more before you use it."
+    )
+    USE_64_BITS = (
+        "The index should be {exact:,}, which does not fit in 32 bits, so it wrapped round. Check its formula. If the "
+        "array really is that large, cast to `long long` before you multiply."
+    )
+    OVERFLOW_CAME_FIRST = "Before this, a number overflowed on line {number}. Correct that first."
+    CHANGE_THE_CONSTANT = (
+        "The index is a constant, so it is wrong in every thread. Indices start at 0. Change the constant, or make the "
+        "array larger."
+    )
+    SWAP_THE_INDICES = "The shape of the launch fits this array with the two indices the other way round. Swap them."
+    END_THE_LOOP_SOONER = (
+        "One iteration earlier, this thread used index {before}, so the loop goes too far. End it before the index "
+        "reaches {size}. Look for `<=` in place of `<`, or for a limit that is too large."
+    )
+    INDEX_BY_THREAD = (
+        "The index is the thread's position in the whole grid, but each block has its own copy of this array. Index it "
+        "by threadIdx.{axis}."
+    )
+    SMALLER_THAN_THE_BLOCK = (
+        "The index is threadIdx.{axis}, and a block has {threads} threads along {axis}. Declare the array with "
+        "{threads} elements there, or launch smaller blocks."
+    )
+    NO_ROOM_FOR_THE_OFFSET = (
+        "The index is threadIdx.{axis} plus {offset}. If the array must hold a halo, declare it with at least {needed} "
+        "elements there. If not, leave these threads out, as in `{guard}`."
+    )
+    ASK_FOR_MORE_BYTES = (
+        "The launch asked for only {size:,} bytes of shared memory. Ask for more with the fourth number, which counts "
+        "bytes and not elements: [blocks, threads, 0, bytes]."
+    )
+    ONE_ELEMENT_FOR_EACH_BLOCK = (
+        "The index is the block's number, and the array has room for only {size} blocks. Give it an element for each "
+        "block, or launch fewer blocks."
+    )
+    SAME_IN_EVERY_THREAD = (
+        "Every thread of this block that ran the line used the same index. Check the values that it is made from: it "
+        "must be less than {size}."
+    )
+    WORK_OUT_THE_INDEX = (
+        "In this block, the index went as high as {highest}. Work it out by hand for this thread. If it is wrong, "
+        "correct its formula. If it is right, make the array larger, or skip the access, as in `{guard}`."
+    )
+
+
+@unique
+class UndefinedText(Sentences):
+    """Of what a language or a GPU leaves undefined."""
+
+    DIVISION_BY_ZERO = (
+        "{who} divides an integer by zero, or takes that remainder. A GPU does not stop there, and the result means "
+        "nothing. Test the divisor first, as in `{guard}`."
+    )
+    QUOTIENT_OVERFLOWS = (
+        "{who} divides {lowest} by -1, and the quotient does not fit in that type. Use a wider type, or treat a divisor "
+        "of -1 separately."
+    )
+    BAD_SHIFT = (
+        "{who} shifts a {width}-bit number by {bits} bits. Only shifts by 0 to {most} are defined. Use a wider type, or "
+        "treat this count separately."
+    )
+    INT_OVERFLOWS = (
+        "{who} works out {exact:,}, which an `int` cannot hold, and the result goes into an index or the test of a "
+        "loop. C++ leaves that undefined. Use `long long`, and cast to it before the arithmetic."
+    )
+    COUNTER_OVERFLOWS = (
+        "{who} must step `{name}` to {exact:,} to end this loop, and an `int` cannot hold that. On a GPU the counter "
+        "can wrap round, and the loop then goes on. Declare `{name}` as `long long`."
+    )
+    MISSING_RETURN = (
+        "{who} reaches the end of `{name}` without a `return`, so the result is undefined. "
+        "Return a value on every path."
+    )
+    LOCAL_ATOMIC = (
+        "{who} uses an atomic on `{name}`, which is that thread's own local memory. A GPU has atomics only for global "
+        "and shared memory. Use a plain update such as `+=`. If threads must share the value, put it in shared or "
+        "global memory."
+    )
+    DANGLING_POINTER = (
+        "{who} uses a pointer or a reference to `{name}`, which no longer exists: its function has returned, or its "
+        "braces have closed. Declare `{name}` where it lasts as long as the pointer, or pass on its value instead."
+    )
+    DYNAMIC_ARRAYS_OVERLAP = (
+        "{who} reads `{name}`, but a write to `{other}` has replaced that data. All dynamic shared arrays start at the "
+        "same address. Declare only one, and start the other after it, as in `{carving}`. Ask for the bytes of both at "
+        "the launch."
+    )
+
+
+@unique
 class HazardText(Sentences):
     PAST_THE_END = "{who} used index {index} of `{name}`, whose indices run from 0 to {last}. {cure}"
     PAST_THE_END_OF_AXIS = (
         "{who} used index {index} of `{name}` along axis {axis}, whose indices run from 0 to {last}. {cure}"
     )
     EMPTY_ARRAY = "{who} used index {index} of `{name}`, which is empty. {cure}"
-    ADD_A_GUARD = (
-        "A spare thread needs a guard, such as `if i < {limit}:`. "
-        "If you have one, work out this index for the first and the last thread that it lets through."
-    )
-    ENLARGE_THE_TILE = (
-        "Index a shared array by the thread's place in its block, and declare it large enough, with any halo."
-    )
     NEGATIVE_INDEX = (
         "{who} used index {index} of `{name}`, which wraps round to {wrapped}. Guard it with a test such as "
         "`if i > 0:`. To count from the end on purpose, subtract from the size."
     )
-    LEAVES_AN_ARGUMENT = (
-        "{who} used element {index} of `{name}`, whose elements run from 0 to {last}. A spare thread needs a guard, such "
-        "as `if (i < n)`. If you have one, work out this index for the first and the last thread that it lets through."
-    )
+    LEAVES_AN_ARGUMENT = "{who} used element {index} of `{name}`, whose elements run from 0 to {last}. {cure}"
     LEAVES_AN_ARRAY = (
-        "{who} used element {index} of `{name}`, whose elements, counted row by row, run from 0 to {last}. Check the "
-        "index, and declare the array large enough."
+        "{who} used element {index} of `{name}`, whose elements, counted row by row, run from 0 to {last}. {cure}"
     )
     PAST_DYNAMIC_SHARED = (
         "{who} used element {index} of `{name}`, but the launch asked for only {size:,} bytes of shared memory. Give the "

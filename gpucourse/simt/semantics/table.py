@@ -16,7 +16,7 @@ from gpucourse.simt.ir.expressions import Compute
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.tiles import Tile
 from gpucourse.simt.ir.types import Value
-from gpucourse.simt.machine import atomics, barriers, threads, warp_ops
+from gpucourse.simt.machine import atomics, barriers, threads, undefined, warp_ops
 from gpucourse.simt.machine.accesses import AccessSite
 from gpucourse.simt.machine.addressing import count_steps
 from gpucourse.simt.semantics import arithmetic, array_views, intrinsics, libraries, parts
@@ -188,6 +188,9 @@ SEMANTICS: dict[Opcode, Runner] = {
     # Printing.
     Opcode.PRINT: intrinsics.python_print,
     Opcode.PRINTF: intrinsics.printf,
+    # Checks.
+    Opcode.CHECK_COUNTER: _attributes_first(undefined.check_counter),
+    Opcode.REPORT_MISSING_RETURN: _attributes_first(undefined.report_missing_return),
     # Threads that end early.
     Opcode.RAISE: _attributes_first(intrinsics.raise_exception),
     Opcode.REPORT_NO_VALUE: _attributes_first(threads.report_no_value),

@@ -10,7 +10,7 @@
 #define __constant__ __attribute__((constant))
 #define __managed__ __device__
 #define __forceinline__ inline
-#define __launch_bounds__(...)
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 #define __grid_constant__
 #define __align__(bytes) __attribute__((aligned(bytes)))
 

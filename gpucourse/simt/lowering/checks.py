@@ -1,0 +1,126 @@
+"""Add the checks for undefined behaviour to the drafts, and take out again those that the whole kernel shows needless.
+
+Hash functions let an int wrap round on purpose. So overflow is checked only where the result goes on, as a quantity,
+into an address or into the test of a loop. A remainder, a mask, a shift or a cast to unsigned ends that trail.
+"""
+
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from gpucourse.simt.ir.accesses import Access
+from gpucourse.simt.ir.expressions import Compute, Constant
+from gpucourse.simt.ir.opcodes import Opcode
+from gpucourse.simt.ir.operations import Op
+from gpucourse.simt.ir.types import DYNAMIC_SHARED, INT32, Scalar, dynamic_names
+from gpucourse.simt.lowering.drafts import Atom, Drafts, RegisterAssignment, placeholders
+from gpucourse.simt.machine import undefined
+from gpucourse.simt.machine.dynamic_shared import MAX_NAMES, OverlapCheck
+from gpucourse.simt.program import Register
+
+DIVISIONS = {Opcode.FLOORED_QUOTIENT, Opcode.FLOORED_REMAINDER, Opcode.TRUNCATED_QUOTIENT, Opcode.TRUNCATED_REMAINDER}
+SHIFTS = {Opcode.SHIFT_LEFT, Opcode.SHIFT_RIGHT}
+MAY_OVERFLOW = {Opcode.ADD: operator.add, Opcode.SUBTRACT: operator.sub, Opcode.MULTIPLY: operator.mul}
+PASS_A_QUANTITY_ON = {
+    *MAY_OVERFLOW,
+    Opcode.TRUNCATED_QUOTIENT,
+    Opcode.NEGATE,
+    Opcode.INTEGER_TO_INTEGER,
+    Opcode.RANGE_LENGTH,
+    Opcode.RANGE_ITEM,
+    Opcode.LESS,
+    Opcode.LESS_OR_EQUAL,
+    Opcode.GREATER,
+    Opcode.GREATER_OR_EQUAL,
+}
+
+
+def is_safe_operand(opcode: Opcode, scalar: Scalar, right: int) -> bool:
+    """Whether an operator is defined with this on its right, whatever is on its left."""
+    if opcode in DIVISIONS:
+        return right not in (0, -1)
+    return opcode not in SHIFTS or 0 <= right < undefined.BITS_PER_BYTE * scalar.dtype.itemsize
+
+
+class Checks:
+    def __init__(self, drafts: Drafts) -> None:
+        self._drafts = drafts
+        self._sources: defaultdict[Register, list[Atom]] = defaultdict(list)  # of each quantity
+        self._steering: list[Atom] = []
+        self._overflow_checks: dict[Register, RegisterAssignment] = {}
+        self._overlap_checks: list[RegisterAssignment] = []
+        self._overlap_site: int | None = None
+        self._dynamic_names: list[str] = []
+        self._knows_each_name = True
+
+    def steers(self, *atoms: Atom) -> None:
+        """These go into an address, or decide whether a loop ends."""
+        self._steering += atoms
+
+    def passes_on(self, result: Register, *operands: Atom) -> None:
+        self._sources[result] += operands
+
+    def arithmetic(self, node: Compute, operands: Sequence[Atom], result: Register) -> None:
+        scalar = node.type
+        if not isinstance(scalar, Scalar):
+            return
+        if node.opcode in PASS_A_QUANTITY_ON and scalar.dtype.kind in "ib":
+            self.passes_on(result, *operands)
+        if not (node.is_checked and scalar.is_integer):
+            return
+        line, right = node.operation.line, node.operands[-1]
+        if node.opcode in MAY_OVERFLOW and scalar == INT32:
+            check = partial(undefined.check_overflow, MAY_OVERFLOW[node.opcode], line)
+            self._overflow_checks[result] = self._add(self._drafts.constant(check), "batch", "lanes", *operands)
+        elif isinstance(right, Constant) and is_safe_operand(node.opcode, scalar, int(right.value)):
+            return
+        elif node.opcode in DIVISIONS:
+            self._drafts.call(partial(undefined.check_division, line), "batch", "lanes", *operands)
+        elif node.opcode in SHIFTS:
+            self._drafts.call(partial(undefined.check_shift, line), "batch", "lanes", *operands)
+
+    def access(self, node: Access, address: Register, values: Sequence[Atom]) -> None:
+        drafts, operation, region = self._drafts, node.operation, node.region
+        if operation.kind is Op.ATOMIC and region.space in ("local", "generic"):
+            check = partial(undefined.check_atomic, operation.name, region.space, operation.line)
+            drafts.call(check, "batch", "lanes", address)
+        if DYNAMIC_SHARED not in region.roots:
+            return
+        names = dynamic_names(region)
+        if len(names) != 1 or region.space != "shared":
+            self._knows_each_name = False
+            return
+        if names[0] not in self._dynamic_names:
+            self._dynamic_names.append(names[0])
+        if self._overlap_site is None:
+            self._overlap_site = len(drafts.sites)
+            drafts.sites.append(partial(OverlapCheck, self._dynamic_names))
+        arguments = [drafts.constant(names[0]), drafts.constant(operation), "batch", "lanes", address, *values]
+        self._overlap_checks.append(self._add(f"batch.sites[{self._overlap_site}]", *arguments))
+
+    def _add(self, function: str, *operands: Atom) -> RegisterAssignment:
+        self._drafts.assign(None, f"{function}({placeholders(len(operands))})", *operands)
+        return self._drafts.assignments[-1]
+
+    def drop_needless(self) -> None:
+        steering = self._steering_quantities()
+        needless = {check for result, check in self._overflow_checks.items() if result not in steering}
+        if not (self._knows_each_name and 1 < len(self._dynamic_names) <= MAX_NAMES):
+            needless.update(self._overlap_checks)
+            self._dynamic_names.clear()
+        for assignments in self._drafts.basic_blocks.values():
+            assignments[:] = [assignment for assignment in assignments if assignment not in needless]
+
+    def _steering_quantities(self) -> set[Atom]:
+        for assignment in self._drafts.assignments:
+            if assignment.kind is Op.MOVE and assignment.target is not None:
+                self.passes_on(assignment.target, *assignment.operands)
+        found: set[Atom] = set()
+        waiting = list(self._steering)
+        while waiting:
+            atom = waiting.pop()
+            if isinstance(atom, Register) and atom not in found:
+                found.add(atom)
+                waiting += self._sources[atom]
+        return found
