@@ -25,7 +25,7 @@ class Expansion:
         wide = self._linear(offset, 1)
         self.sums = tuple(self._narrow)
         if any(wide.values()):
-            self.sums += (Sum(1, INT64.dtype, _terms(wide, 64)),)
+            self.sums += (Sum(1, INT64.dtype, _terms(wide)),)
 
     def axis(self, subscript: Subscript) -> Axis:
         """The index is a part of the offset, so it has the same leaves, and its arithmetic has been counted."""
@@ -33,7 +33,7 @@ class Expansion:
         assert isinstance(index.type, Scalar)
         dtype = index.type.dtype if index.type.dtype.itemsize == 4 else INT64.dtype
         bits = 8 * dtype.itemsize
-        total = Sum(1, dtype, _terms(self._polynomial(index, bits), bits))
+        total = Sum(1, dtype, _terms(self._polynomial(index, bits)))
         del self.skipped[counted:]
         return Axis(subscript.array, subscript.axis, total, subscript.length, subscript.spans_the_allocation)
 
@@ -45,7 +45,7 @@ class Expansion:
         opcode, (first, *others) = node.opcode, node.operands
         assert isinstance(first.type, Scalar)
         if opcode is Opcode.INTEGER_TO_INTEGER and first.type.dtype.itemsize == 4:
-            terms = _terms(self._polynomial(first, 32), 32)
+            terms = _terms(self._polynomial(first, 32))
             self._narrow.append(Sum(scale, first.type.dtype, terms, _must_not_wrap(first)))
             found: Polynomial = {}
         elif opcode is Opcode.INTEGER_TO_INTEGER:
@@ -63,7 +63,7 @@ class Expansion:
 
     def _polynomial(self, node: Expression, bits: int) -> Polynomial:
         if isinstance(node, Constant):
-            return {(): int(node.value)}
+            return {(): _wrapped(int(node.value), bits)}
         if not _is_integer_arithmetic(node) or _size(node) > MAX_TERMS:
             return self._leaf(node)
         assert isinstance(node, Compute)
@@ -128,8 +128,8 @@ def _scaled(polynomial: Polynomial, scale: int) -> Polynomial:
     return {factors: times * scale for factors, times in polynomial.items()}
 
 
-def _terms(polynomial: Polynomial, bits: int) -> tuple[Term, ...]:
-    return tuple(Term(_wrapped(times, bits), factors) for factors, times in polynomial.items() if factors or times)
+def _terms(polynomial: Polynomial) -> tuple[Term, ...]:
+    return tuple(Term(_wrapped(times, 64), factors) for factors, times in polynomial.items() if factors or times)
 
 
 def _wrapped(number: int, bits: int) -> int:

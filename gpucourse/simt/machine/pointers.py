@@ -344,7 +344,9 @@ class PointerFinder:
             earlier_lanes, earlier_operands = earlier
             before = EarlierUse(earlier_lanes, self._whole_offset(earlier_operands) // unit)
         limit = str(use.size) if target.placement else "n"
-        is_literal = not operands
+        # The only thing that may vary is where the pointer starts, in bytes, and that is the start of the array.
+        starts = [term for term in self._terms if term.factors]
+        is_literal = all(term.times == 1 and unit > 1 for term in starts) and not any(map(np.any, operands))
         return cure_for(
             Overrun(site.operation.line, target.space, limit, use, is_literal, before), batch, lanes, faulty
         )
