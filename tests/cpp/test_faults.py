@@ -28,7 +28,7 @@ def traced(body, before="", gpu="A100"):
         ("a[i] = b[i - 1];", "out-of-bounds", 0, "element -1 of `b`"),
         ("a[i] = (b + 5)[threadIdx.x - 1];", "out-of-bounds", 0, "element 4294967300 of `b`"),
         ("float* p = i < 9 ? a : b; p[i + 25] = 0;", "out-of-bounds", 7, "of `a`"),
-        ("__shared__ float s[4][4], u[99]; s[i / 4][i % 4] = 0;", "out-of-bounds", 16, "element 16 of `s`"),
+        ("__shared__ float s[4][4], u[99]; s[i / 4][i % 4] = 0;", "out-of-bounds", 16, "index 4 of `s` along axis 0"),
         ("extern __shared__ float s[]; s[i] = 0;", "out-of-bounds", 0, "only 0 bytes"),
         ("float* p = nullptr; p[i] = 0;", "out-of-bounds", 0, "null"),
         (

@@ -90,7 +90,7 @@ def test_a_correct_kernel_has_none(body):
 def test_a_tile_that_is_too_small_is_not_blamed_on_a_guard():
     kernel = kernel_of("", "tile = cuda.shared.array(32, float32)\ntile[cuda.threadIdx.x + 1] = 0")
     (hazard,) = quiet_trace(kernel, (1, 32)).hazards
-    assert "large enough" in hazard.message and "guard" not in hazard.message
+    assert "at least 33 elements" in hazard.message and "guard" not in hazard.message
 
 
 def test_a_race_round_a_loop_credits_the_barrier_that_is_there():
