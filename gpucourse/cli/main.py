@@ -24,6 +24,7 @@ from gpucourse.text.spelling import commas, counted
 
 DEFAULT_FOLDER = "workbook"
 NEWS_POP_UP = "@jupyterlab/apputils-extension:announcements"
+JUPYTER_DEFAULTS = Path(__file__).with_name("jupyter")  # line numbers, since messages cite lines
 MAX_DEFAULT_JOBS = 8
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
@@ -275,6 +276,9 @@ def _lab(options: argparse.Namespace) -> None:
     _copy(options.folder)
     # So that `!gpucourse` works in a notebook, even if the virtual environment was never activated.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    # These are only defaults, and what the learner chooses in JupyterLab's settings overrides them.
+    config_folders = [os.environ.get("JUPYTER_CONFIG_PATH"), str(JUPYTER_DEFAULTS)]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, config_folders))
     ours = [
         f"--ServerApp.root_dir={options.folder.resolve()}",
         f"--LabApp.default_url=/lab/tree/{lessons()[0].name}",

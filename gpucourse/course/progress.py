@@ -13,6 +13,7 @@ from gpucourse.exercises.exercise import Exercise
 from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.exercises.results import MARKS, shown
 from gpucourse.text.language import joined, tr, tr_as
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clipped, heading, legend, paragraph, swatch
 from gpucourse.views.canvas.style import FAINT, GREEN, INK, MARGIN, RED, WIDTH, tint
@@ -106,7 +107,13 @@ class CourseProgress:
         ]
         key, bottom = legend(44 + half * ROW, [(swatch(fill, edge), meaning) for fill, edge, meaning in entries])
         advice, bottom = paragraph(MARGIN, bottom, self.next_step, WIDTH - 2 * MARGIN, 13)
-        picture = Picture.of(Scene(WIDTH, bottom + 12, shapes + key + advice, joined(self.notes)))
+        halves = [
+            band(
+                34, 38 + half * ROW, kept(left, left + MARGIN + LEFT), squeezed(left + MARGIN + LEFT, left + WIDTH / 2)
+            )
+            for left in (0, WIDTH / 2)
+        ]
+        picture = Picture.of(Scene(WIDTH, bottom + 12, shapes + key + advice, joined(self.notes)).when_narrow(*halves))
         picture.alt = f"{self.score}. {self.next_step}"  # which a screen reader could not find in the picture
         return picture
 

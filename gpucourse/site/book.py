@@ -131,6 +131,7 @@ def _run_sphinx(sources: Mapping[str, bytes]) -> dict[str, bytes]:
         "myst_dmath_double_inline": True,
         "myst_heading_anchors": 4,
         "nb_execution_mode": "off",
+        "nb_number_source_lines": True,  # messages cite lines
         "highlight_language": "text",
         "html_title": "gpucourse",
         "html_theme": "furo",

@@ -19,6 +19,7 @@ from gpucourse.text.language import VARIABLE, language
 PACKAGE = Path(__file__).parents[1]
 IS_WHEEL = (PACKAGE / "docs").is_dir()
 TOP = PACKAGE if IS_WHEEL else PACKAGE.parent  # the folder that holds docs/
+SHOWS_PROGRESS = re.compile(r"\bprogress\(")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ def lesson_with_outputs(lesson: Traversable) -> NotebookNode:
         environment = os.environ | {VARIABLE: language(), "GPUCOURSE_BACKEND": "simulator"}
         with TemporaryDirectory() as folder:
             client.execute(cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+    for cell in notebook.cells:
+        if cell.cell_type == "code" and SHOWS_PROGRESS.search(cell.source):
+            cell.outputs = []  # it would be the progress of whoever ran the lesson, and not the reader's
     return notebook
 
 

@@ -39,6 +39,12 @@ class Occupancy:
     fraction: float
     limiter: str
     limits: Mapping[str, int]
+    warp_size: int
+
+    def changed(self, **resources: int) -> "Occupancy":
+        """On the same SM, with other `threads`, `registers` or `shared`."""
+        own = {"threads": self.threads, "registers": self.registers, "shared": self.shared}
+        return _fit(self.capability, self.warp_size, **own | resources)
 
     def __repr__(self) -> str:
         capability = dotted(self.capability)
@@ -73,12 +79,15 @@ def occupancy(target: object, threads: int = 256, registers: int = 32, shared: i
     >>> occupancy("8.6", threads=256, registers=64)
     On compute capability 8.6 an SM holds 4 blocks, 32 warps: occupancy 67%, limited by registers.
     """
-    capability = capability_named(target)
+    warp_size = target.warp_size if isinstance(target, GPU) else NVIDIA_WARP_SIZE
+    return _fit(capability_named(target), warp_size, threads, registers, shared)
+
+
+def _fit(capability: Capability, warp_size: int, threads: int, registers: int, shared: int) -> Occupancy:
     sm = limits_of(capability)
     threads = whole_number(threads, "threads", 1)
     registers = whole_number(registers, "registers", 0)
     shared = whole_number(shared, "shared", 0)
-    warp_size = target.warp_size if isinstance(target, GPU) else NVIDIA_WARP_SIZE
     warps = _divide_up(threads, warp_size)
     limits = {
         "warps": sm.max_warps_per_sm // warps if threads <= sm.max_threads_per_block else 0,
@@ -94,7 +103,16 @@ def occupancy(target: object, threads: int = 256, registers: int = 32, shared: i
     blocks = limits[limiter]
     fraction = blocks * warps / sm.max_warps_per_sm
     return Occupancy(
-        capability, threads, registers, shared, blocks, blocks * warps, fraction, limiter, MappingProxyType(limits)
+        capability,
+        threads,
+        registers,
+        shared,
+        blocks,
+        blocks * warps,
+        fraction,
+        limiter,
+        MappingProxyType(limits),
+        warp_size,
     )
 
 

@@ -90,8 +90,11 @@ def curves(
             {"color": color, "linestyle": dashes, "linewidth": 2.2}
             for _, color, dashes in zip(lines.items(), cycle(HUES), cycle(["-", "--", "-.", ":"]))
         ]
-        looks += [{"color": INK, "marker": marker, "linestyle": "", "fillstyle": "none"} for marker in "os^vD"]
-        for (label, series), look in zip([*lines.items(), *(points or {}).items()], looks, strict=False):
+        looks += [
+            {"color": INK, "marker": marker, "linestyle": "", "fillstyle": "none"}
+            for _, marker in zip(points or {}, cycle("os^vDP*h"))
+        ]
+        for (label, series), look in zip([*lines.items(), *(points or {}).items()], looks, strict=True):
             xs, ys = zip(*series.items(), strict=True)
             name = tr_label(str(label))
             axes.plot(xs, ys, label=name, **look)

@@ -47,7 +47,9 @@ def explore(draw: Callable[..., Any], /, **controls: Iterable[Any]) -> Picture:
         except (KernelError, ValueError) as refusal:
             refusals.append(refusal)
             text, bottom = paragraph(MARGIN, 32, str(refusal), WIDTH - 2 * MARGIN)
-            pages.append(Picture.of(Scene(WIDTH, bottom + 12, [heading(tr("This setting is refused")), *text], "")))
+            pages.append(
+                Picture.of(Scene(WIDTH, bottom + 12, [heading(tr("This setting is refused")), *text], "").when_narrow())
+            )
     if len(refusals) == len(settings):
         raise refusals[0]
     setting_shown = commas(f"{name} = {written(value)}" for name, value in settings[0].items())

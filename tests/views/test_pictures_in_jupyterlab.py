@@ -129,16 +129,18 @@ def test_ctrl_s_saves_and_shift_enter_runs(lab, page, part):
     assert f"[{notebook.cells[0].execution_count}]:" == prompt.inner_text()
 
 
-def test_text_is_readable_in_a_narrow_window(lab, page):
+def test_pictures_are_whole_and_readable_in_a_narrow_window(lab, page):
     page.set_viewport_size({"width": 800, "height": 800})
     try:
         svg = player_in(lab, 0).locator("svg")
+        expect(svg).not_to_have_attribute("viewBox", re.compile("0 0 860"))
         sizes = "svg => [...svg.querySelectorAll('text')].map(t => parseFloat(t.style.fontSize) * t.getScreenCTM().a)"
         assert min(svg.evaluate(sizes)) >= 8.99
         still = lab.reach(cell(page, 2).locator("img"))
+        expect(still).to_have_attribute("width", "380")
         assert still.evaluate("image => 2 * image.clientWidth / image.naturalWidth") >= 0.89
-        for art in [still, player_in(lab, 0).locator("svg")]:  # what does not fit can be scrolled to
-            assert art.evaluate("art => (art.parentElement.scrollLeft = 999, art.parentElement.scrollLeft)") > 0
+        for art in [still, player_in(lab, 0).locator("svg")]:
+            assert art.evaluate("art => art.getBoundingClientRect().right") < 800
         button = player_in(lab, 0).get_by_role("button", name="Next").bounding_box()
         assert button["x"] + button["width"] < 800
     finally:
@@ -207,10 +209,22 @@ def test_an_untrusted_notebook_shows_stills_and_no_raw_text(lab, page):
     notebook = saved(lab, lambda: lab.run("docmanager:save"))
     notebook.metadata.title = "changed elsewhere, so its signature is unknown"
     (lab.folder / "downloaded.ipynb").write_text(json.dumps(notebook))
+    page.set_viewport_size({"width": 800, "height": 800})
     switch_to(lab, "downloaded.ipynb", kernelPreference={"shouldStart": False, "canStart": False})
     for number in range(3):
         outputs = cell(page, number).locator(".jp-OutputArea")
         expect(lab.reach(outputs.locator("img"))).to_be_visible()
+        assert outputs.locator("img").evaluate("image => image.getBoundingClientRect().right") < 800
         expect(outputs.locator("em")).to_be_visible()
         expect(outputs.locator("button, input, select")).to_have_count(0)
         assert not RAW_TEXT.search(outputs.inner_text())
+
+
+def test_code_has_line_numbers_unless_the_learner_turns_them_off(lab, page):
+    numbers = cell(page, 0).locator(".cm-lineNumbers")
+    expect(lab.reach(numbers)).to_contain_text("3")
+    save = "(raw) => jupyterapp.serviceManager.settings.save('@jupyterlab/notebook-extension:tracker', raw)"
+    page.evaluate(save, json.dumps({"codeCellConfig": {"lineNumbers": False}}))
+    page.reload()
+    expect(cell(page, 0).locator(".cm-content")).to_be_visible()
+    expect(numbers).to_have_count(0)

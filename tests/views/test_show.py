@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 from support import kernel_of, quiet_trace
 
-from gpucourse import figures, roofline, show, timeline, trace
-from gpucourse.collectives import schedule
+from gpucourse import figures, gpu, occupancy, roofline, show, timeline, trace
+from gpucourse.collectives import Schedule, Transfer, schedule
 from gpucourse.views.canvas.scene import Box, Stroke, Text
 from gpucourse.views.canvas.style import BLUE, RED
 from gpucourse.views.catalog import SCHEDULE_VIEWS, TRACE_VIEWS
@@ -30,6 +30,91 @@ def test_the_steps_view_draws_the_live_lanes():
     ]
     assert live == [32, 32, 5, 27]
     assert "diverges" in scene.frames[scene.key_frame].sentence
+
+
+def sentences(body, threads=32, size=32, **options):
+    scene = warp_steps.scene(
+        quiet_trace(kernel_of("a", f"i = cuda.grid(1)\n{body}"), (1, threads), np.zeros(size)), **options
+    )
+    return [frame.sentence for frame in scene.frames]
+
+
+@pytest.mark.parametrize("bound", [16, 32])  # part of a warp, and one warp of two
+def test_threads_do_not_rejoin_after_a_divergent_barrier(bound):
+    *_, barrier, after = sentences(f"if i < {bound}:\n    cuda.syncthreads()\na[i] = 1", 64, 64, warp=0)
+    assert "Only part of the block" in barrier
+    assert "may never get here" in after and "rejoined" not in after
+
+
+def test_only_the_iteration_in_which_a_barrier_diverges_is_blamed():
+    said = sentences("for k in range(1 + i // 16):\n    cuda.syncthreads()\na[i] = 1")
+    blamed = [sentence for sentence in said if "Only part of the block" in sentence]
+    assert len(blamed) == 1 and "16 of the 32" in blamed[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "splits", "rejoins"),
+    [
+        ("if i < 16:\n    a[i] = 2\ncuda.syncthreads()\na[i] = 1", 1, 1),
+        ("if i < 16:\n    return\na[i] = 1\na[i] += 1", 1, 0),
+        ("while i > 29:\n    i -= 1\na[cuda.grid(1)] = i", 2, 1),
+        ("for k in range(2):\n    if i == k:\n        break\n    a[i] += 1\na[i] += 1", 2, 1),
+    ],
+)
+def test_the_player_tells_each_split_and_each_rejoining(body, splits, rejoins):
+    text = " ".join(sentences(body))
+    assert (text.count("diverges"), text.count("rejoined")) == (splits, rejoins) and "barrier" not in text
+
+
+def test_a_line_that_cannot_be_shown_is_mentioned():
+    t = trace(kernel_of("a", BRANCHY))[1, 32](np.zeros(32))
+    assert "no step on line 99" in show(t, line=99).caption
+    assert "Line 99 is not among" in show(t, view="lines", line=99).caption
+    assert "line 5" not in show(t, line=5).caption
+
+
+def test_the_races_view_draws_the_block_that_is_asked_for():
+    body = "i, s = cuda.threadIdx.x, cuda.shared.array(32, float32)\ns[i] = 1\nif cuda.blockIdx.x == 0:\n    a[i] = s[31 - i]"
+    t = quiet_trace(kernel_of("a", body), (2, 32), np.zeros(32))
+    assert "Crosses mark" in show(t, view="races").caption
+    assert "None of these accesses race" in show(t, view="races", block=1).caption
+
+
+@pytest.mark.parametrize("ranks", [8, 12, 16, 32, 64])
+@pytest.mark.parametrize("algorithm", ["nhr", "pipeline"])
+def test_partners_are_numbered(algorithm, ranks):
+    scene = show(schedule("allgather", algorithm, ranks), view="partners")._drawing
+    assert len({shape.text for shape in scene.shapes if isinstance(shape, Text) and shape.text.isdigit()}) >= 4
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options", "message"),
+    [
+        (32, {"buffers": np.ones((32, 32))}, "buffers= needs the grid"),
+        (4, {"op": "max"}, "needs buffers="),
+        (65, {"rank": 3}, "up to 64 ranks"),
+        (65, {"chunk": 3, "view": "partners"}, "up to 64 ranks"),
+    ],
+)
+def test_an_option_that_cannot_be_drawn_is_refused(ranks, options, message):
+    with pytest.raises(ValueError, match=message):
+        show(schedule("allreduce", "ring", ranks), **options)
+
+
+def test_a_list_of_messages_is_whole_or_says_that_it_is_cut():
+    everyone = [Transfer(src, dst, [src]) for src in range(32) for dst in range(32) if src != dst]
+    for step, options, listed in [(everyone[:128], {}, 128), (everyone, {}, 128), (everyone, {"rank": 5}, 62)]:
+        frame = collective_steps.scene(Schedule("allgather", 32, [step]), **options).frames[1]
+        texts = [shape.text for shape in frame.shapes if isinstance(shape, Text)]
+        assert sum(bool(re.match(r"\d+ → ", text)) for text in texts) == listed
+        assert any("Only 128 of the 992" in text for text in texts) == (step is everyone and not options)
+
+
+def test_the_staircases_have_the_cards_warp_size():
+    figure = show(occupancy(gpu("A100").changed(warp_size=64), threads=128))._drawing
+    narrow_warps = show(occupancy("A100", threads=128))._drawing
+    first_steps = [own.axes[0].patches[0] for own in (figure, narrow_warps)]
+    assert [step.get_x() + step.get_width() / 2 for step in first_steps] == [64, 32]
 
 
 def test_the_threads_view_joins_threads_to_their_elements():

@@ -96,6 +96,7 @@ def test_a_lesson_fits_and_follows_the_theme_at_both_widths(visit):
             brightness = np.median(Image.open(io.BytesIO(art.screenshot())).convert("L"))
             assert brightness > 240 if scheme == "light" else brightness < 40
     assert art.evaluate("art => art.parentElement.scrollWidth <= art.parentElement.clientWidth")
+    expect(page.locator(".cell_input .linenos").first).to_have_text("1")
     expect(page.locator("div.math math").first).to_be_visible()
     assert not re.search(r"buildPlayer|<Picture|\\text|\$\$", page.locator("article").inner_text())
 
@@ -190,6 +191,14 @@ def test_a_second_build_replaces_only_its_own_files(tmp_path):
         with pytest.raises(ValueError, match=f"{name} is not as this command wrote it"):
             folders.publish({"a": b"3", name: b"3"}, tmp_path)
     assert held() == {"a": "2", "b": "edited", "CNAME": "mine"}
+
+
+@pytest.mark.parametrize("code", ["en", "zh"])
+def test_the_index_shows_nobodys_progress(code):
+    with speaking(code):
+        notebook = sources.lesson_with_outputs(find_lesson("00"))
+    [cell] = [cell for cell in notebook.cells if cell.source == "progress()"]
+    assert cell.outputs == []
 
 
 def test_code_is_not_taken_for_a_link():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gpucourse.accelerators.cores import UNITS, Core
 from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import plot
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import FAINT, GREY, MARGIN, WHITE, WIDTH, hue, tint
 
@@ -43,4 +44,4 @@ def scene(core: Core, scale_with: Sequence[Core] = ()) -> Scene:
     caption = tr(
         "Modelled, for an invented core. Each box is one instruction, with the number and colour of its buffer."
     )
-    return Scene(WIDTH, bottom + 22, shapes, caption)
+    return Scene(WIDTH, bottom + 22, shapes, caption).when_narrow(plot(28, bottom + 22, LEFT, RIGHT))

@@ -6,10 +6,12 @@ from gpucourse.accelerators.operands import Array
 from gpucourse.accelerators.systolic_arrays import NOTHING, CycleState, SystolicRun
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import Band, band, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, heading
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, MARGIN, RULE, WHITE, WIDTH, hue, tint
 
 MAX_WITH_NUMBERS, MAX_DRAWN, MAX_BARS = 6, 16, 200
+MAX_BESIDE_QUEUE = 4  # cells across, in the narrow layout
 LONG = 100_000  # from here on, a number is written with an exponent
 TOP, SLOT, QUEUE, STRIP = 62, 38, 4, 44
 LEFT = MARGIN + QUEUE * SLOT + 22
@@ -31,7 +33,7 @@ def scene(run: SystolicRun) -> Scene:
     caption = [tr("The strip shows the useful multiply-adds in each cycle.")]
     if size > MAX_DRAWN:
         caption.append(tr("The cells themselves are drawn only for arrays of up to {most} × {most}.", most=MAX_DRAWN))
-        return Scene(WIDTH, 54 + STRIP + 28, shapes + _strip(run, 54), joined(caption))
+        return Scene(WIDTH, 54 + STRIP + 28, shapes + _strip(run, 54), joined(caption)).when_narrow(_strip_band(54))
     has_numbers = size <= MAX_WITH_NUMBERS
     pitch = min(92, 408 // size) if has_numbers else 272 // size
     right, bottom = LEFT + max(size, 2) * pitch + 22, TOP + size * pitch
@@ -60,6 +62,19 @@ def scene(run: SystolicRun) -> Scene:
         if has_numbers:
             drawn += _queue(run, moment, pitch) + _result(written, right)
         frames.append(Slide(_sentence(run, number), drawn))
+    bands = [band(28, bottom + 4, kept(LEFT - 14, max(right, LEFT + 200) - 1))]
+    if has_numbers:
+        queue, cells, cells_bottom = (
+            squeezed(MARGIN / 2, LEFT - 14),
+            squeezed(LEFT - 14, right - 1),
+            TOP + size * pitch + 4,
+        )
+        if size <= MAX_BESIDE_QUEUE:
+            bands = [band(28, cells_bottom, queue, cells)]
+        else:
+            bands = [band(28, cells_bottom, queue), band(28, cells_bottom, cells)]
+        result = kept(right - MARGIN, right + RESULT_COLUMNS * SLOT)
+        bands.append(band(28, TOP + min(m, RESULT_ROWS) * RESULT_ROW + 4, result))
     key = int(np.argmax(run.busy[: len(frames)]))
     is_exact = run.result.dtype.kind != "f" and max(np.abs(each).max() for each in (run.x, run.w, run.result)) < LONG
     caption.insert(0, tr("A colour marks one row of x."))
@@ -67,7 +82,9 @@ def scene(run: SystolicRun) -> Scene:
         caption.append(tr("Numbers are rounded."))
     if len(frames) < run.cycles:
         caption.append(tr("Only the first {count} cycles can be played.", count=len(frames)))
-    return Scene(WIDTH, strip_top + STRIP + 28, shapes + _strip(run, strip_top), joined(caption), frames, key)
+    return Scene(
+        WIDTH, strip_top + STRIP + 28, shapes + _strip(run, strip_top), joined(caption), frames, key
+    ).when_narrow(*bands, _strip_band(strip_top))
 
 
 def _short(value: float) -> str:
@@ -132,6 +149,10 @@ def _result(written: Array, left: float) -> list[Shape]:
         if not np.isnan(value):
             shapes.append(Text(x + SLOT / 2, y + RESULT_ROW / 2, _short(float(value)), 10, "middle"))
     return shapes
+
+
+def _strip_band(top: float) -> Band:
+    return band(top - 14, top + STRIP + 28, kept(3 * MARGIN, LEFT), squeezed(LEFT, WIDTH))
 
 
 def _strip(run: SystolicRun, top: float) -> list[Shape]:

@@ -3,9 +3,10 @@
 import base64
 import html
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from gpucourse.text.language import joined, language, tr
 from gpucourse.text.saving import write_whole
 from gpucourse.views.canvas import player as players
 from gpucourse.views.canvas.scene import Scene, Text, clauses, titled, with_sentence
-from gpucourse.views.canvas.still import as_gif, as_png, as_vectors, scene_figure
+from gpucourse.views.canvas.still import as_gif, as_png, as_vectors, narrowed, scene_figure
+from gpucourse.views.canvas.style import NARROW_WIDTH
 
 STILL_FORMATS = (".png", ".svg", ".pdf")
 _is_held_back: ContextVar[bool] = ContextVar("is_held_back", default=False)
@@ -44,12 +46,13 @@ class Picture:
     width: float
     caption: str
     alt: str
-    player: str = ""  # its data, if the picture has frames or controls
 
-    def __init__(self, png: bytes, width: float, caption: str, alt: str, player: str = "") -> None:
-        self._png, self.width, self.caption, self.alt, self.player = png, width, caption, alt, player
+    def __init__(self, png: bytes, width: float, caption: str, alt: str) -> None:
+        self._png, self.width, self.caption, self.alt = png, width, caption, alt
         self._drawing: Scene | Figure | None = None
         self._pages: Sequence[Picture] = ()
+        self._controls: Mapping[str, Sequence[object]] = {}
+        self._narrow_chart: Callable[[], Figure] | None = None
         self._shown_in: int | None = None
 
     @classmethod
@@ -57,21 +60,21 @@ class Picture:
         titles = [shape.text for shape in scene.shapes if isinstance(shape, Text) and shape.is_heading]
         picture = cls(b"", scene.width, scene.caption, titled(clauses(titles), scene.caption))
         picture._drawing = scene
-        picture.player = players.programme([picture._page()], {}) if len(scene.frames) > 1 else ""
         return picture
 
     @classmethod
-    def _of_chart(cls, figure: Figure, caption: str, alt: str) -> "Picture":
+    def _of_chart(cls, figure: Figure, caption: str, alt: str, narrow: Callable[[], Figure] | None = None) -> "Picture":
+        """`narrow` draws it for a narrow window, if it takes more than a change of size."""
         picture = cls(b"", round(figure.get_figwidth() * 72), caption, alt)
         picture._drawing = figure
+        picture._narrow_chart = narrow or partial(narrowed, figure)
         return picture
 
     @classmethod
     def _of_pages(cls, pages: Sequence["Picture"], controls: Mapping[str, Sequence[object]], setting: str) -> "Picture":
         first = pages[0]
-        data = players.programme([page._page() for page in pages], controls)
-        picture = cls(first._png, first.width, joined([setting, first.caption]), first.alt, data)
-        picture._drawing, picture._pages = first._drawing, pages
+        picture = cls(first._png, first.width, joined([setting, first.caption]), first.alt)
+        picture._drawing, picture._pages, picture._controls = first._drawing, pages, controls
         return picture
 
     @property
@@ -84,20 +87,43 @@ class Picture:
             raise ValueError(tr("This picture was made from a PNG, and can be saved only as .png or .html."))
         return scene_figure(self._drawing) if isinstance(self._drawing, Scene) else self._drawing
 
-    def _page(self) -> players.Page:
-        drawing = self._drawing
-        art = players.page_of(drawing) if isinstance(drawing, Scene) else {"png": base64.b64encode(self.png).decode()}
-        return {"width": self.width, "caption": self.caption, "alt": self.alt, **art}
+    @property
+    def player(self) -> str:
+        """The player's data, if the picture has frames or controls."""
+        has_frames = isinstance(self._drawing, Scene) and len(self._drawing.frames) > 1
+        return self._programme() if has_frames or self._pages else ""
+
+    def _programme(self) -> str:
+        pages = [
+            {"width": page.width, "caption": page.caption, "alt": page.alt, **page._art}
+            for page in self._pages or [self]
+        ]
+        return players.programme(pages, self._controls)
+
+    @cached_property
+    def _narrow_png(self) -> str:
+        """In base64, or empty if this is not a chart."""
+        return base64.b64encode(as_png(self._narrow_chart())).decode() if self._narrow_chart else ""
+
+    @cached_property
+    def _art(self) -> players.Page:
+        if isinstance(self._drawing, Scene):
+            return players.page_of(self._drawing)
+        art: players.Page = {"png": base64.b64encode(self.png).decode()}
+        if self._narrow_png:
+            art["narrow"] = {"png": self._narrow_png, "width": NARROW_WIDTH}
+            art["narrow_below"] = players.MIN_CHART_SCALE * self.width
+        return art
 
     @property
     def html(self) -> str:
         """The still is always there, for viewers that strip scripts; the player's script replaces it."""
-        player = players.for_a_page(self.player) if self.player else ""
+        player = players.for_a_page(self._programme()) if self._drawing else ""
         return (
             f'<figure class="gpucourse" style="margin:0"><style>{players.asset("picture.css")}</style>'
-            f'<div class="gpucourse-scroll"><img class="gpucourse-art" alt="{html.escape(self.alt)}" '
+            f'<div><img class="gpucourse-art" alt="{html.escape(self.alt)}" '
             f'src="data:image/png;base64,{base64.b64encode(self.png).decode()}" width="{self.width:.0f}" '
-            f'style="max-width:100%;min-width:{players.NARROWEST * self.width:.0f}px"></div>'
+            'style="max-width:100%"></div>'
             f'<figcaption class="gpucourse-caption"{_lang()}>{html.escape(self.caption)}</figcaption>'
             f"{player}</figure>"
         )
@@ -167,7 +193,10 @@ class Picture:
         display(still, raw=True, metadata={"image/png": {"width": round(self.width)}, "alt": self.alt})
         caption = f'<div class="gpucourse-caption"{_lang()}><em>{html.escape(self.caption)}</em></div>'
         display({"text/html": caption, "text/plain": ""}, raw=True)
-        script = players.for_a_notebook(self.player, self.caption, self.alt, self.width)
+        if self._pages or isinstance(self._drawing, Scene):
+            script = players.for_a_notebook(self._programme(), self.caption, self.alt)
+        else:
+            script = players.for_a_notebook("", self.caption, self.alt, self._narrow_png)
         display({"application/javascript": script, "text/plain": ""}, raw=True)
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 // The player: controls that choose one of several pages, and buttons that step through a page's frames.
 // All controls are made here, not in the HTML, so that none is left dead where scripts are stripped.
-function buildPlayer(host, { controls, pages, words, narrowest, lang }) {
+function buildPlayer(host, { controls, pages, words, fields, barb, lang }) {
   const make = (parent, tag, attributes, text = "") => {
     const inSvg = tag === "svg" || parent instanceof SVGElement;
     const element = inSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -10,47 +10,63 @@ function buildPlayer(host, { controls, pages, words, narrowest, lang }) {
   };
   const hatch = "hatch" + Math.random().toString(36).slice(2);
   const painters = {
-    Box(layer, x, y, width, height, fill, edge, hatched, thickness) {
+    Box(layer, { x, y, width, height, fill, edge, hatched, thickness }) {
       make(layer, "rect", { x, y, width, height, fill: fill || "none", stroke: edge, "stroke-width": thickness });
       if (hatched) make(layer, "rect", { x, y, width, height, fill: `url(#${hatch})` });
     },
-    Disc(layer, cx, cy, r, fill, stroke) {
-      make(layer, "circle", { cx, cy, r, fill, stroke });
+    Disc(layer, { x, y, radius, fill, edge }) {
+      make(layer, "circle", { cx: x, cy: y, r: radius, fill, stroke: edge });
     },
-    Stroke(layer, x1, y1, x2, y2, stroke, thickness, head, dashed) {
-      make(layer, "line", { x1, y1, x2, y2, stroke, "stroke-width": thickness, "stroke-dasharray": dashed ? "5 3" : "" });
-      if (head) make(layer, "polygon", { points: head, fill: stroke });
+    Stroke(layer, { x, y, x2, y2, color, thickness, arrow, dashed }) {
+      make(layer, "line", { x1: x, y1: y, x2, y2, stroke: color, "stroke-width": thickness, "stroke-dasharray": dashed ? "5 3" : "" });
+      if (!arrow) return;
+      const size = 4 + 2.5 * thickness, back = thickness - size * Math.cos(barb), aside = size * Math.sin(barb);
+      const transform = `translate(${x2} ${y2}) rotate(${(Math.atan2(y2 - y, x2 - x) * 180) / Math.PI})`;
+      make(layer, "polygon", { points: `${thickness},0 ${back},${aside} ${back},${-aside}`, fill: color, transform });
     },
-    Text(layer, x, y, text, size, anchor, fill, font) {
-      const family = font === "code" ? "'DejaVu Sans Mono',Menlo,Consolas,'gpucourse Han',monospace" : "'DejaVu Sans',Arial,'gpucourse Han',sans-serif";
-      const style = `font:${font === "bold" ? "bold " : ""}${size}px ${family};white-space:pre`;
-      make(layer, "text", { x, y: y + 0.35 * size, fill, style, "text-anchor": anchor }, text);
+    Text(layer, label) {
+      const { x, y, text, size, anchor, color } = label, style = `font:${fontOf(label)};white-space:pre`;
+      make(layer, "text", { x, y: y + 0.35 * size, fill: color, style, "text-anchor": anchor }, text);
     },
   };
-  const paint = (layer, shapes) => shapes.forEach(([look, ...own]) => {
+  const paint = (layer, shapes) => shapes.forEach((shape) => painters[shape.kind](layer, shape));
+  const decoded = ([look, ...own]) => {
     const [kind, ...shared] = page.looks[look];
-    painters[kind](layer, ...own, ...shared);
-  });
+    return Object.fromEntries([["kind", kind], ...[...own, ...shared].map((value, k) => [fields[kind][k], value])]);
+  };
 
   const widest = Math.max(600, ...pages.map((page) => page.width));
-  const player = make(host, "div", {
-    class: "gpucourse-player", lang, tabindex: 0, role: "group", "aria-label": words.help, style: `max-width:${widest}px`,
-  });
+  const isPlayer = controls.length > 0 || pages[0].frames?.length > 1; // a still picture takes no focus and no keys
+  const role = isPlayer ? { class: "gpucourse-player", tabindex: 0, role: "group", "aria-label": words.help } : {};
+  const player = make(host, "div", { ...role, lang, style: `max-width:${widest}px` });
   const chooser = make(player, "div", { class: "gpucourse-bar" });
-  const screen = make(player, "div", { class: "gpucourse-scroll" });
+  const screen = make(player, "div", {});
   const bar = make(player, "div", { class: "gpucourse-bar" });
   const [back, play, next] = [words.back, words.play, words.next].map((label) => make(bar, "button", { type: "button" }, label));
-  const slider = make(bar, "input", { type: "range", min: 0, "aria-label": words.step, style: "flex:1" });
+  const slider = make(bar, "input", { type: "range", min: 0, "aria-label": words.step, style: "flex:1;min-width:5em" });
   const sentence = make(player, "div", { "aria-live": "polite", style: "min-height:3em;white-space:pre-line" });
   const caption = make(player, "div", { class: "gpucourse-caption" });
 
-  let page, stage, current = 0, last = 0, timer = null;
-  const go = (frame) => {
-    if (!page.frames?.length) return;
-    slider.value = current = Math.max(0, Math.min(last, frame));
+  let page, stage, room, bandHeights, current = 0, last = 0, timer = null;
+  const isNarrow = () => room > 0 && room < page.narrow_below;
+  const draw = () => {
+    const shapes = (page.frames[current]?.shapes ?? []).map((index) => decoded(page.pool[index]));
     stage.replaceChildren();
-    paint(stage, page.frames[current].shapes.map((index) => page.pool[index]));
-    sentence.textContent = page.frames[current].sentence;
+    if (!isNarrow()) return paint(stage, shapes);
+    const all = [...page.always.map(decoded), ...shapes];
+    let y = 0;
+    page.bands.forEach((band, k) => {
+      const { shapes, height, scale } = arranged(all, band, room);
+      paint(make(stage, "g", { transform: `translate(0 ${y}) scale(${scale})` }), shapes);
+      y += bandHeights[k] = Math.max(bandHeights[k] ?? 0, height); // so that the buttons do not jump to and fro
+    });
+    stage.parentElement.setAttribute("viewBox", `0 0 ${room} ${y + EDGE}`);
+  };
+  const go = (frame) => {
+    if (!page.frames) return;
+    slider.value = current = Math.max(0, Math.min(last, frame));
+    draw();
+    sentence.textContent = page.frames[current]?.sentence ?? "";
   };
   const pause = () => {
     clearInterval(timer);
@@ -61,21 +77,31 @@ function buildPlayer(host, { controls, pages, words, narrowest, lang }) {
     pause();
     go(frame);
   };
+  const layOut = () => {
+    room = screen.clientWidth;
+    bandHeights = [];
+    screen.replaceChildren();
+    if (page.png) {
+      const { png, width } = isNarrow() ? page.narrow : page;
+      make(screen, "img", { class: "gpucourse-art", src: `data:image/png;base64,${png}`, alt: page.alt, width });
+      return;
+    }
+    const viewBox = `0 0 ${page.width} ${page.height}`, style = `width:100%;max-width:${page.width}px`;
+    const svg = make(screen, "svg", { class: "gpucourse-art", viewBox, role: "img", "aria-label": page.alt, style });
+    const pattern = make(svg, "pattern", { id: hatch, width: 5, height: 5, patternUnits: "userSpaceOnUse" });
+    make(pattern, "path", { d: "M0 5L5 0", stroke: "#999", "stroke-width": 0.7 });
+    if (!isNarrow()) paint(make(svg, "g", {}), page.always.map(decoded));
+    stage = make(svg, "g", {});
+  };
+  new ResizeObserver(() => requestAnimationFrame(() => {
+    if (screen.clientWidth === room || !screen.clientWidth) return;
+    if (!isNarrow() && screen.clientWidth >= page.narrow_below) return;
+    layOut();
+    go(current);
+  })).observe(screen);
   const turnPage = () => {
     page = pages[inputs.reduce((number, input, k) => number * controls[k].values.length + Number(input.value), 0)];
-    screen.replaceChildren();
-    // In a narrow window it scrolls sideways, and does not shrink until the text is unreadable.
-    const style = `width:100%;max-width:${page.width}px;min-width:${narrowest * page.width}px`;
-    if (page.png) {
-      make(screen, "img", { class: "gpucourse-art", src: `data:image/png;base64,${page.png}`, alt: page.alt, style });
-    } else {
-      const viewBox = `0 0 ${page.width} ${page.height}`;
-      const svg = make(screen, "svg", { class: "gpucourse-art", viewBox, role: "img", "aria-label": page.alt, style });
-      const pattern = make(svg, "pattern", { id: hatch, width: 5, height: 5, patternUnits: "userSpaceOnUse" });
-      make(pattern, "path", { d: "M0 5L5 0", stroke: "#999", "stroke-width": 0.7 });
-      paint(make(svg, "g", {}), page.always);
-      stage = make(svg, "g", {});
-    }
+    layOut();
     caption.textContent = page.caption;
     slider.max = last = (page.frames?.length ?? 0) - 1;
     bar.style.display = sentence.style.display = last > 0 ? "" : "none";
@@ -108,6 +134,9 @@ function buildPlayer(host, { controls, pages, words, narrowest, lang }) {
   next.onclick = () => jump(current + 1);
   slider.oninput = () => jump(Number(slider.value));
 
+  turnPage();
+  if (!isPlayer) return;
+
   // JupyterLab moves the focus to the cell after a click, where `x` would cut it. So the player takes the focus back
   // at once, and keeps plain keys to itself. Those with Ctrl, Shift+Enter, Tab and Escape go on to the notebook.
   let clicked = null;
@@ -137,7 +166,6 @@ function buildPlayer(host, { controls, pages, words, narrowest, lang }) {
     plays ? play.onclick() : jump(target);
     event.preventDefault();
   }, true);
-  turnPage();
 }
 
 async function unpacked(base64) {

@@ -9,15 +9,21 @@ from numbers import Integral, Real
 from typing import Any
 
 from gpucourse.text.language import language, tr, tr_as, tr_label
-from gpucourse.views.canvas.scene import Disc, Scene, Shape, Stroke, Text
-from gpucourse.views.canvas.still import arrowhead
+from gpucourse.views.canvas.scene import Box, Disc, Scene, Shape, Stroke, Text
+from gpucourse.views.canvas.still import BARB_RADIANS
+from gpucourse.views.canvas.style import NARROW_WIDTH
 
 Page = dict[str, Any]
-NARROWEST = 0.9  # of a picture's own width
+# A picture shrinks to this share of its width, where its smallest text is 9 pixels high. Then it is laid out anew.
+MIN_SCENE_SCALE, MIN_CHART_SCALE = 0.9, 0.75
 
 
 def asset(name: str) -> str:
     return (files("gpucourse.views.canvas") / name).read_text(encoding="utf-8")
+
+
+def _player_script() -> str:
+    return asset("narrow.js") + asset("player.js")
 
 
 def _encode(shape: Shape, looks: dict[tuple[object, ...], int]) -> list[object]:
@@ -25,10 +31,6 @@ def _encode(shape: Shape, looks: dict[tuple[object, ...], int]) -> list[object]:
     fields: list[object] = [round(field, 1) if isinstance(field, float) else field for field in shape]
     if isinstance(shape, Text):
         fields.pop()  # the player has no use for `is_heading`
-    if isinstance(shape, Stroke):
-        fields[Stroke._fields.index("arrow")] = (
-            " ".join(f"{x:.1f},{y:.1f}" for x, y in arrowhead(shape)) if shape.arrow else ""
-        )
     fields = [int(field) if isinstance(field, bool) else field for field in fields]
     own = 3 if isinstance(shape, Text | Disc) else 4  # x, y and a text or a radius; or x, y and two more measures
     look = (type(shape).__name__, *fields[own:])
@@ -49,6 +51,11 @@ def page_of(scene: Scene) -> Page:
         "pool": [_encode(shape, looks) for _, shape in pool],
         "looks": list(looks),
         "frames": frames,
+        "narrow_below": MIN_SCENE_SCALE * scene.width,
+        "bands": [
+            band._asdict() | {"stretches": [stretch._asdict() for stretch in band.stretches]}
+            for band in scene.narrow_layout
+        ],
     }
 
 
@@ -66,8 +73,9 @@ def programme(pages: Sequence[Page], controls: Mapping[str, Sequence[object]]) -
         {"name": name, "values": list(map(written, values)), "ordered": all(map(_is_number, values))}
         for name, values in controls.items()
     ]
+    fields = {kind.__name__: kind._fields for kind in (Box, Disc, Stroke, Text)}
     return _script_safe(
-        {"controls": listed, "pages": pages, "words": words, "narrowest": NARROWEST, "lang": language()}
+        {"controls": listed, "pages": pages, "words": words, "fields": fields, "barb": BARB_RADIANS, "lang": language()}
     )
 
 
@@ -95,18 +103,19 @@ def for_a_page(data: str) -> str:
       figure.replaceChildren(figure.querySelector("style"));
       buildPlayer(figure, JSON.parse(data.textContent));
     }"""
-    return f'<script type="application/json">{data}</script><script>{{{asset("player.js")}{start}}}</script>'
+    return f'<script type="application/json">{data}</script><script>{{{_player_script()}{start}}}</script>'
 
 
-def for_a_notebook(data: str, caption: str, alt: str, width: float) -> str:
+def for_a_notebook(data: str, caption: str, alt: str, narrow_chart: str = "") -> str:
+    """With no `data` the still stays, and its `narrow_chart` takes its place where there is little room."""
     if data:
         packed = base64.b64encode(zlib.compress(data.encode())).decode()
         hide = 'nodes.forEach((node) => (node.closest(".jp-OutputArea-child") ?? node).style.display = "none")'
         use = f"(...nodes) => {hide}"
-        rest = f'{asset("player.js")}unpacked("{packed}").then((data) => buildPlayer(host, data));'
+        rest = f'{_player_script()}unpacked("{packed}").then((data) => buildPlayer(host, data));'
     else:
-        look = _script_safe({"alt": alt, "className": "gpucourse-art", "style": f"min-width:{NARROWEST * width:.0f}px"})
-        use = f'(image) => Object.assign(image, {look}).parentElement.classList.add("gpucourse-scroll")'
+        chart = {"alt": alt, "png": narrow_chart, "narrowWidth": NARROW_WIDTH, "minScale": MIN_CHART_SCALE}
+        use = f"(image) => fitChart(image, {_script_safe(chart)})"
         rest = ""
     call = f"withStill(host, {_script_safe(caption)}, {_script_safe(asset('picture.css'))}, {use});"
     # Jupyter's classic notebook passes a jQuery object, and Colab passes nothing.

@@ -10,10 +10,12 @@ from typing import Literal, NamedTuple
 
 from gpucourse.text.language import joined, tr, tr_as
 from gpucourse.text.widths import columns, wrapped
+from gpucourse.views.canvas.bands import Band, band, flowing, kept
 from gpucourse.views.canvas.style import GREY, INK, MARGIN, WIDTH
 
 LETTER_WIDTH = 0.61  # of the font size: exact for the monospaced font, and generous for the other
 PROSE_LETTER_WIDTH = 0.55  # the average in running text
+HEADING_BOTTOM = 28
 DIVIDER = "#dddddd"  # between scenes
 
 
@@ -79,6 +81,17 @@ class Scene:
     caption: str
     frames: list[Slide] = field(default_factory=list)
     key_frame: int = 0
+    bands: list[Band] = field(default_factory=list)  # its narrow layout; with none, it shrinks as a whole
+
+    def when_narrow(self, *bands: Band) -> "Scene":
+        """Stack these between the heading and whatever lies below them all, which is the legend."""
+        bottom = max((own.bottom for own in bands), default=HEADING_BOTTOM)
+        self.bands = [flowing(0, HEADING_BOTTOM, 0, self.width), *bands, flowing(bottom, self.height, 0, self.width)]
+        return self
+
+    @property
+    def narrow_layout(self) -> list[Band]:
+        return self.bands or [band(0, self.height, kept(0, self.width))]
 
     def label(self, label: str) -> None:
         title = self.shapes[0]  # every scene starts with its heading
@@ -190,10 +203,9 @@ def together(scenes: Sequence[Scene], labels: Sequence[str] | None = None) -> Sc
         scene.label(label)
     if len(scenes) == 1:
         return scenes[0]
-    beside = sum(scene.width for scene in scenes) <= WIDTH
     offsets = _flowed(scenes)
     if not labels and len(scenes) == 2:
-        labels = [tr("Left"), tr("Right")] if beside else [tr("Top"), tr("Bottom")]
+        labels = [tr("First"), tr("Second")]  # a narrow layout stacks what is side by side here
     elif not labels:
         labels = [f"({number + 1})" for number in range(len(scenes))]
     width = max(right + scene.width for scene, (right, _) in zip(scenes, offsets, strict=True))
@@ -218,4 +230,5 @@ def together(scenes: Sequence[Scene], labels: Sequence[str] | None = None) -> Sc
     captions = list(dict.fromkeys(scene.caption for scene in scenes))
     if len(captions) > 1:
         captions = [labelled(label, scene.caption) for label, scene in zip(labels, scenes, strict=True)]
-    return Scene(width, height, shapes, joined(captions), frames, key)
+    bands = [own.moved(*offset) for scene, offset in zip(scenes, offsets, strict=True) for own in scene.narrow_layout]
+    return Scene(width, height, shapes, joined(captions), frames, key, bands)

@@ -14,3 +14,15 @@ function withStill(element, caption, css, use) {
   });
   watcher.observe(element);
 }
+
+// A chart has a second still, for where the first would shrink until its text is unreadable.
+function fitChart(image, { alt, png, narrowWidth, minScale }) {
+  Object.assign(image, { alt, className: "gpucourse-art" });
+  if (!png) return;
+  const wide = { src: image.src, width: Number(image.getAttribute("width")) };
+  const narrow = { src: `data:image/png;base64,${png}`, width: narrowWidth };
+  new ResizeObserver(([{ contentRect }]) => requestAnimationFrame(() => {
+    const chosen = contentRect.width < minScale * wide.width ? narrow : wide;
+    if (contentRect.width && image.src !== chosen.src) Object.assign(image, chosen);
+  })).observe(image.parentElement);
+}

@@ -5,7 +5,8 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from copy import deepcopy
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,15 +17,20 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.patches import Circle
+from matplotlib.text import Text as ChartText
 from PIL import Image
 
-from gpucourse.views.canvas.scene import Box, Disc, Scene, Shape, Stroke, Text
-from gpucourse.views.canvas.style import GREY, INK, RULE
+from gpucourse.text.widths import wrapped
+from gpucourse.views.canvas.scene import PROSE_LETTER_WIDTH, Box, Disc, Scene, Shape, Stroke, Text
+from gpucourse.views.canvas.style import GREY, INK, NARROW_WIDTH, RULE
 
 SHARPNESS = 2  # pixels of the PNG for each pixel on the page
 FRAME_MILLISECONDS = 1200
 BARB_RADIANS = 0.45  # between an arrow's shaft and each side of its head
 POINTS_PER_INCH = 72  # at this many pixels an inch, matplotlib's points are our pixels
+NARROW_TEXT, NARROW_LINE = 10.5, 16  # the size of text in a narrow chart, and the pitch of its lines
+BAR_MARGIN = 0.45  # of the longest bar: room in a narrow chart for the number at its end
+TITLE_LETTERS, AXIS_LETTERS, BAR_NAME_LETTERS = 50, 40, 18  # in one of those lines
 HAN = "gpucourse Han"  # it has the Chinese characters, which DejaVu lacks
 SETTINGS = {
     "font.family": ["DejaVu Sans", HAN],
@@ -64,6 +70,59 @@ def new_figure(width: float, height: float, layout: Literal["constrained"] | Non
     with _our_style():
         size = (width / POINTS_PER_INCH, height / POINTS_PER_INCH)
         yield Figure(size, dpi=POINTS_PER_INCH * SHARPNESS, layout=layout)
+
+
+def in_lines(text: str, letters: int) -> str:
+    return "\n".join(wrapped(text, letters, 1 / PROSE_LETTER_WIDTH))
+
+
+def narrowed(chart: Figure) -> Figure:
+    """A copy for a narrow window: its long texts are wrapped, and its legend is a column below it."""
+    with _our_style():
+        figure = deepcopy(chart)
+        axes = figure.axes[0]
+        if axes.images:  # several, each with its own title
+            panels = [panel for panel in figure.axes if panel.images]
+            for panel in panels:
+                panel.set_title(in_lines(panel.get_title("left"), AXIS_LETTERS // len(panels)), loc="left")
+        elif title := axes.get_title("left"):
+            axes.set_title("", loc="left")
+            figure.suptitle(in_lines(title, TITLE_LETTERS), x=0.02, ha="left", weight="bold")
+        axes.set_xlabel(in_lines(axes.get_xlabel(), AXIS_LETTERS))
+        if axes.containers:  # bars
+            names = [in_lines(name.get_text(), BAR_NAME_LETTERS) for name in axes.get_yticklabels()]
+            axes.set_yticks(axes.get_yticks(), names)
+            axes.margins(x=BAR_MARGIN)
+        handles, labels = axes.get_legend_handles_labels()
+        figure.legends.clear()
+        if inner_legend := axes.get_legend():
+            inner_legend.set_visible(False)
+        if labels:
+            labels = [in_lines(label, TITLE_LETTERS) for label in labels]
+            figure.legend(handles, labels, loc="outside lower left", fontsize=NARROW_TEXT)
+        for text in figure.findobj(ChartText):
+            text.set_fontsize(NARROW_TEXT)
+        height = chart.get_figheight() + NARROW_LINE * (1 + len(labels)) / POINTS_PER_INCH
+        figure.set_size_inches(NARROW_WIDTH / POINTS_PER_INCH, height)
+        _thin_ticks(figure)
+        return figure
+
+
+def _thin_ticks(figure: Figure) -> None:
+    """Keep every other number under the chart, until none touches the next."""
+    FigureCanvasAgg(figure)
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    low, high = limits = axes.get_xlim()
+    ticks = [
+        (tick, label.get_window_extent().padded(2 * SHARPNESS))
+        for tick, label in zip(axes.get_xticks(), axes.get_xticklabels(), strict=False)
+        if low <= tick <= high
+    ]
+    while any(box.overlaps(next_box) for (_, box), (_, next_box) in pairwise(ticks)):
+        ticks = ticks[::2]
+    axes.set_xticks([tick for tick, _ in ticks])
+    axes.set_xlim(limits)
 
 
 def as_png(figure: Figure) -> bytes:

@@ -14,10 +14,12 @@ HUES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW)
 INK = "#222222"
 GREY = "#666666"
 RULE = "#bbbbbb"
-FAINT = "#eeeeee"
+FAINT = "#e0e0e0"  # a ground for other marks
+IDLE = "#929292"  # a mark in its own right, so it has a contrast of 3 to 1 with the page in both themes
 WHITE = "#ffffff"
 
 WIDTH = 860  # pixels: what fits beside JupyterLab's file browser on a laptop
+NARROW_WIDTH = 380  # of a chart that is drawn for a phone
 MARGIN = 14
 
 

@@ -13,7 +13,7 @@ from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.scene import Shape, Swatch, Text, clipped, line_swatch, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, MARGIN, PURPLE, RED, RULE
 
-MAX_LISTED, LINE = 64, 15
+MAX_LISTED, LINE = 128, 15
 
 
 class Spotlight(NamedTuple):
@@ -162,11 +162,17 @@ def message_lists(light: Spotlight, top: float, width: float) -> tuple[list[list
     columns = int(room // pitch)
     lists: list[list[Shape]] = [[]]
     for messages in steps:
-        shapes: list[Shape] = [Text(MARGIN, top + 8, tr("sender → receiver: chunks"), 10, color=GREY)]
+        title = tr("sender → receiver: chunks")
         shown = messages
         if len(messages) > MAX_LISTED:
             faulty_first = sorted(messages, key=lambda message: not message.is_faulty)
-            shown = [*faulty_first[: MAX_LISTED - 1], ListedMessage("…")]
+            shown = faulty_first[:MAX_LISTED]
+            title = tr(
+                "sender → receiver: chunks. Only {listed} of the {total:,} messages are listed; rank= lists one rank's.",
+                listed=MAX_LISTED,
+                total=len(messages),
+            )
+        shapes: list[Shape] = [Text(MARGIN, top + 8, title, 10, color=GREY)]
         for index, message in enumerate(shown):
             row, column = divmod(index, columns)
             shapes.append(message.drawn(MARGIN + column * pitch, top + 24 + row * LINE, pitch - 3))

@@ -1,8 +1,10 @@
 """Schedules that are too large for a grid of chunks."""
 
 from gpucourse.collectives import Schedule
+from gpucourse.collectives.verifier import Fault
 from gpucourse.text.language import joined, tr, tr_as
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import band, flowing, kept, plot
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Text, heading, labelled, legend, moved, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, MARGIN, WIDTH, tint
 from gpucourse.views.collectives.messages import Spotlight, message_lists
@@ -34,6 +36,15 @@ def tables(light: Spotlight) -> Scene:
         ]
     lists, bottom = message_lists(light, 56 + SIDE, WIDTH)
     key, height = legend(bottom, light.key(is_tangled(schedule, SIDE)))
+    bands = [
+        band(28, 56 + SIDE, kept(MARGIN / 2, SIDE + MARGIN)),
+        flowing(56 + SIDE, 72 + SIDE),
+        flowing(72 + SIDE, bottom),
+    ]
+    for first in range(0, min(len(runs), MAX_SMALL), 2):
+        row, column = divmod(first, 4)
+        x, y = SIDE + 36 + column * SMALL, 34 + row * (SMALL + 12)
+        bands.append(band(y, y + SMALL + 12, kept(x, x + 2 * SMALL)))
     frames = [
         Slide(
             light.sentence(number),
@@ -48,7 +59,7 @@ def tables(light: Spotlight) -> Scene:
     caption = [tr("Who sends to whom in each step. To follow one rank or one chunk, add rank= or chunk=.")]
     if len(runs) > MAX_SMALL:
         caption.append(tr("The small pictures stop at step {step}.", step=runs[MAX_SMALL - 1][-1]))
-    return Scene(WIDTH, height, shapes + key, joined(caption), frames, light.opening_step)
+    return Scene(WIDTH, height, shapes + key, joined(caption), frames, light.opening_step).when_narrow(*bands)
 
 
 def alike_steps(schedule: Schedule) -> list[range]:
@@ -69,8 +80,17 @@ def step_names(steps: range) -> str:
     return step_name(steps[0]) if len(steps) == 1 else tr("steps {first} to {last}", first=steps[0], last=steps[-1])
 
 
-def message_sizes(schedule: Schedule) -> Scene:
+def message_sizes(schedule: Schedule, rank: int | None, chunk: int | None, fault: Fault | None = None) -> Scene:
     """Too large even for that: chart how much of the vector the largest message of each step carries."""
+    if rank is not None or chunk is not None:
+        raise ValueError(
+            tr(
+                "A rank or a chunk can be followed for up to {ranks} ranks and {steps} steps. Leave rank= and "
+                "chunk= out, or draw a smaller schedule.",
+                ranks=MAX_RANKS,
+                steps=MAX_STEPS,
+            )
+        )
     whole = schedule.ranks if schedule.kind.before == "sender" else schedule.chunks
     largest = [max((len(t.chunks) for t in step), default=0) / whole for step in schedule.steps]
     reducing = [any(t.reduce for t in step) for step in schedule.steps]
@@ -104,4 +124,6 @@ def message_sizes(schedule: Schedule) -> Scene:
         ranks=MAX_RANKS,
         steps=MAX_STEPS,
     )
-    return Scene(WIDTH, bottom, shapes + key, caption)
+    if fault:
+        caption = joined([caption, fault.message])
+    return Scene(WIDTH, bottom, shapes + key, caption).when_narrow(flowing(28, 50), plot(50, TOP + height + 24, left))

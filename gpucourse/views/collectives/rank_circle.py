@@ -11,6 +11,7 @@ from gpucourse.views.canvas.style import FAINT, GREY, INK, RULE, WHITE
 from gpucourse.views.collectives.messages import Spotlight, grouped
 
 MAX_ON_A_CIRCLE, MAX_ARROWS = 16, 24
+LABEL_WIDTH = 15
 
 
 def is_tangled(schedule: Schedule, side: float = 300) -> bool:
@@ -57,15 +58,14 @@ def _circle(light: Spotlight, number: int, side: float) -> list[Shape]:
 
 
 def _label_every(cell: float) -> int:
-    if cell > 15:
-        return 1
-    return 4 if cell > 6 else 8
+    """A power of two, so that numbers of two digits do not touch."""
+    return int(2 ** max(0, math.ceil(math.log2(LABEL_WIDTH / cell))))
 
 
 def _table(light: Spotlight, number: int, side: float) -> list[Shape]:
     """A row for each sender, and a column for each receiver."""
     schedule, ranks, is_large = light.schedule, light.schedule.ranks, side > 200
-    edge = 34 if is_large else 8
+    edge = 34 if is_large else 22
     size = side - edge - 6
     cell = size / ranks
     shapes: list[Shape] = [Box(edge, edge, size, size, WHITE, RULE)]
@@ -79,11 +79,11 @@ def _table(light: Spotlight, number: int, side: float) -> list[Shape]:
             Text(edge + size / 2, 8, tr("receiver"), 10, "middle", GREY),
             Text(0, 22, tr("sender"), 10, color=GREY),
         ]
-        for rank in range(0, ranks, _label_every(cell)):
-            middle = edge + (rank + 0.5) * cell
-            if rank > 0 or cell > 15:
-                shapes.append(Text(middle, edge - 9, str(rank), 10, "middle"))
-            shapes.append(Text(edge - 4, middle, str(rank), 10, "end"))
+    for rank in range(0, ranks, _label_every(cell)):
+        middle = edge + (rank + 0.5) * cell
+        if rank > 0 or cell > 15 or not is_large:  # or it would touch the word "sender"
+            shapes.append(Text(middle, edge - 7, str(rank), 10, "middle"))
+        shapes.append(Text(edge - 3, middle, str(rank), 10, "end"))
     gap = 1 if cell > 6 else 0
     mark = max(cell - gap, 2)
     for transfer in schedule.steps[number - 1] if number else ():

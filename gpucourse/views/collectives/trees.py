@@ -2,6 +2,7 @@
 
 from gpucourse.collectives import Schedule, tree
 from gpucourse.text.language import tr
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Disc, Scene, Shape, Stroke, Text, heading
 from gpucourse.views.canvas.style import BLUE, GREY, INK, MARGIN, ORANGE, WHITE, WIDTH, tint
 
@@ -27,4 +28,4 @@ def scene(schedule: Schedule) -> Scene:
         top = max(y for _, y in centres) + 32
     return Scene(
         WIDTH, top - 10, shapes, tr("Sums go up each tree, and the result comes back down. Filled ranks have children.")
-    )
+    ).when_narrow(band(28, top - 10, kept(0, MARGIN), squeezed(MARGIN, MARGIN + p * pitch)))

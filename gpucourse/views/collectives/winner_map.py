@@ -10,6 +10,7 @@ from gpucourse.collectives.operators import OPERATORS, operator_name
 from gpucourse.collectives.plans import OTHER_TITLES
 from gpucourse.hardware.tables import rows
 from gpucourse.text.language import joined, tr
+from gpucourse.views.canvas.bands import folded, kept
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import GREY, WIDTH, hue, tint
@@ -66,4 +67,8 @@ def fastest_algorithm(operator: str = "allreduce", link: Link = ILLUSTRATIVE) ->
     ]
     if "nhr" in offered:
         caption.append(tr("NB always ties with NHR."))
-    return Picture.of(Scene(WIDTH, bottom + 16, shapes + labels, joined(caption))).shown()
+    return Picture.of(
+        Scene(WIDTH, bottom + 16, shapes + labels, joined(caption)).when_narrow(
+            *folded(28, bottom + 16, kept(0, LEFT), WIDE, len(RANKS), across=6)
+        )
+    ).shown()

@@ -4,6 +4,7 @@ import math
 
 from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import counted, whole_number
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, heading, together
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, ORANGE, WHITE
@@ -46,4 +47,6 @@ def _race(tasks: int, ticks: int, tick: float) -> Scene:
     caption = tr(
         "the fast cores finish at tick {fast}, the slow lanes at tick {slow}.", fast=finishes[0], slow=finishes[1]
     )
-    return Scene(left + max(85, ticks * tick) + 24, y + 18, shapes, caption)
+    return Scene(left + max(85, ticks * tick) + 24, y + 18, shapes, caption).when_narrow(
+        band(28, y + 18, kept(0, left), squeezed(left, left + max(85, ticks * tick) + 24))
+    )

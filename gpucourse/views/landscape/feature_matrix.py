@@ -3,6 +3,7 @@
 from gpucourse.hardware.capabilities import FEATURES, capability_of, features_of, row_for
 from gpucourse.hardware.tables import rows
 from gpucourse.text.language import tr, tr_as
+from gpucourse.views.canvas.bands import folded, kept
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, MARGIN, ORANGE, WHITE, WIDTH, tint
@@ -52,4 +53,8 @@ def capability_matrix() -> Picture:
         "Hardware support, from NVIDIA's CUDA Programming Guide and TensorRT support matrix. "
         "The two columns marked “tensor” are tensor cores."
     )
-    return Picture.of(Scene(WIDTH, bottom, shapes + key, caption)).shown()
+    return Picture.of(
+        Scene(WIDTH, bottom, shapes + key, caption).when_narrow(
+            *folded(28, y + height + 6, kept(0, left), width, len(FEATURES), across=5)
+        )
+    ).shown()

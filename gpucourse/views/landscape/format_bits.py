@@ -2,6 +2,7 @@
 
 from gpucourse.hardware.tables import rows
 from gpucourse.text.language import tr
+from gpucourse.views.canvas.bands import plot
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, MARGIN, ORANGE, RULE, WHITE, WIDTH, tint
@@ -34,4 +35,8 @@ def bit_layouts() -> Picture:
     meanings = {"s": tr("s: sign"), "e": tr("e: exponent"), "f": tr("f: fraction"), "i": tr("i: whole number, scaled")}
     key, bottom = legend(y + 32, [(swatch(looks[letter], RULE), meanings[letter]) for letter in looks])
     caption = tr("TF32 has FP32's exponent and FP16's fraction. BF16 is the first half of FP32. FP8 is the E4M3 form.")
-    return Picture.of(Scene(WIDTH, bottom, shapes + key, caption)).shown()
+    return Picture.of(
+        Scene(WIDTH, bottom, shapes + key, caption).when_narrow(
+            plot(28, y + 30, 5 * MARGIN, point + max(int(row["fraction_bits"]) for row in formats) * bit)
+        )
+    ).shown()

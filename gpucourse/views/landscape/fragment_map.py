@@ -10,7 +10,7 @@ from gpucourse.text.language import tr, tr_label
 from gpucourse.text.spelling import whole_number
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, together
-from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, WHITE, tint
+from gpucourse.views.canvas.style import BLUE, FAINT, INK, MARGIN, WHITE, tint
 
 WMMA_LANES = NVIDIA_WARP_SIZE  # the layout of fragments is NVIDIA's, whatever the card
 SIDE, CELL, TOP = 16, 21, 36
@@ -36,11 +36,11 @@ def _tile(name: str, held: NDArray[np.int_], marked: int) -> Scene:
     for (lane, *_), index in np.ndenumerate(held):
         row, column = divmod(int(index), SIDE)
         x, y = MARGIN + column * CELL, TOP + row * CELL
-        fill = tint(BLUE, 0.15) if lane >= WMMA_LANES // 2 else FAINT
+        fill = tint(BLUE, 0.3) if lane >= WMMA_LANES // 2 else FAINT
         if lane == marked:
             fill = BLUE
         shapes.append(Box(x, y, CELL, CELL, fill, WHITE))
-        shapes.append(Text(x + CELL / 2, y + CELL / 2, str(lane), 11, "middle", WHITE if lane == marked else GREY))
+        shapes.append(Text(x + CELL / 2, y + CELL / 2, str(lane), 11, "middle", WHITE if lane == marked else INK))
     caption = tr(
         "Each box is an element, and shows the lane that holds it. Lane {lane} holds the dark boxes.", lane=marked
     )

@@ -2,6 +2,7 @@
 
 from gpucourse.hardware.paddle_support import SNAPSHOT, PaddleSupport, Row
 from gpucourse.text.language import joined, language, tr
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, MARGIN, ORANGE, RULE, WHITE, WIDTH, tint
 
@@ -34,10 +35,16 @@ def scene(support: PaddleSupport) -> Scene:
                 shapes.append(Text(LEFT + (column + 0.5) * COLUMN, y + ROW / 2, text, 10.5, "middle"))
             y += ROW
         y += 2
+    bands = [
+        band(28, y + 4, squeezed(0, LEFT), kept(LEFT + column * COLUMN, LEFT + (column + 1) * COLUMN))
+        for column in range(len(support.products))
+    ]
     entries = [(FILLS["full"], tr("full support")), (FILLS["partial"], tr("partial: some models"))]
     entries += [(OTHER, tr("neither is claimed")), (FAINT, tr("blank: not listed"))]
     key, bottom = legend(y + 6, [(swatch(fill), meaning) for fill, meaning in entries])
-    return Scene(WIDTH, bottom, shapes + key, joined([support.note, tr("★ marks a prebuilt package."), tr(SNAPSHOT)]))
+    return Scene(
+        WIDTH, bottom, shapes + key, joined([support.note, tr("★ marks a prebuilt package."), tr(SNAPSHOT)])
+    ).when_narrow(*bands)
 
 
 def _cell(row: Row | None) -> tuple[str, str]:

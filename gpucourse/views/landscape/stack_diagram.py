@@ -5,6 +5,7 @@ import math
 from gpucourse.hardware.software_stacks import LAYERS, Stack, find_stacks
 from gpucourse.text.language import joined, tr
 from gpucourse.text.widths import wrapped
+from gpucourse.views.canvas.bands import Band, band, kept
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clauses, heading
 from gpucourse.views.canvas.style import FAINT, GREY, MARGIN, WHITE, WIDTH, hue, tint
@@ -19,17 +20,22 @@ def stack_layers(*names: str, vendor: str | None = None) -> Picture:
     True
     """
     found = find_stacks(names, vendor)
-    bands = math.ceil(len(found) / MAX_ACROSS)
-    across = math.ceil(len(found) / bands)
+    rows = math.ceil(len(found) / MAX_ACROSS)
+    across = math.ceil(len(found) / rows)
     width = min(300, (WIDTH - LEFT - MARGIN) / across)
     shapes: list[Shape] = [heading(tr("Software stacks, layer by layer"))]
     y = 34.0
+    bands: list[Band] = []
     for start in range(0, len(found), across):
-        y = _band(shapes, found[start : start + across], y, width) + 12
+        stacks = found[start : start + across]
+        top, y = y, _row_of_stacks(shapes, stacks, y, width) + 12
+        for column in range(len(stacks)):
+            left = LEFT + column * width
+            bands.append(band(top, y, kept(MARGIN / 2, LEFT), kept(left, left + width)))
     caption = tr(
         "Each layer is built on the one below. The layering is that of Zhang Zhenyu's book (October 2024 revision)."
     )
-    picture = Picture.of(Scene(LEFT + across * width + MARGIN, y, shapes, caption))
+    picture = Picture.of(Scene(LEFT + across * width + MARGIN, y, shapes, caption).when_narrow(*bands))
     picture.alt = joined(
         tr(
             "{vendor} {stack}, from the bottom: {layers}.",
@@ -42,7 +48,7 @@ def stack_layers(*names: str, vendor: str | None = None) -> Picture:
     return picture.shown()
 
 
-def _band(shapes: list[Shape], stacks: list[Stack], y: float, width: float) -> float:
+def _row_of_stacks(shapes: list[Shape], stacks: list[Stack], y: float, width: float) -> float:
     """Add one row of stacks, and return where it ends."""
     shapes += [Text(LEFT + (n + 0.5) * width, y + 12, s.name, 12, "middle", font="bold") for n, s in enumerate(stacks)]
     y += 26

@@ -3,6 +3,7 @@
 from gpucourse.sm.advice import AdviceList
 from gpucourse.sm.texts import duration
 from gpucourse.text.language import joined, tr
+from gpucourse.views.canvas.bands import band, flowing, kept
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, clipped, heading, paragraph
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, ORANGE, WIDTH, tint
 
@@ -14,6 +15,7 @@ def scene(advice: AdviceList) -> Scene:
     shapes: list[Shape] = [heading(advice.title)]
     summary, y = paragraph(MARGIN, 32, joined([advice.summary, advice.note]), WIDTH - 2 * MARGIN)
     shapes += summary
+    bands = [flowing(28, y)]
     for item in advice:
         y += 8
         left = BAR / item.gain
@@ -36,8 +38,14 @@ def scene(advice: AdviceList) -> Scene:
         ]
         message, bottom = paragraph(TEXT_LEFT, y + 49, item.message.replace("`", ""), WIDTH - MARGIN - TEXT_LEFT)
         shapes += message
+        bands += [
+            band(y - 8, y + 68, kept(MARGIN / 2, TEXT_LEFT - 1)),
+            flowing(y + 1, y + 28, left=TEXT_LEFT),
+            flowing(y + 28, y + 48, left=TEXT_LEFT),
+            flowing(y + 48, bottom, left=TEXT_LEFT),
+        ]
         y = max(bottom, y + 68)
     caption = [tr("Modelled.")]
     if advice:
         caption.append(tr("The hatched part of a bar is the time that this one cause costs. Gains do not multiply."))
-    return Scene(WIDTH, y + 10, shapes, joined(caption))
+    return Scene(WIDTH, y + 10, shapes, joined(caption)).when_narrow(*bands)

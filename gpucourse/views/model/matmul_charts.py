@@ -5,6 +5,7 @@ import numpy as np
 from gpucourse.hardware.matmuls import recorded_ladder
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import whole_number
+from gpucourse.views.canvas.bands import band, kept
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, legend, swatch, titled
 from gpucourse.views.canvas.still import new_figure
@@ -26,10 +27,11 @@ def thread_tiles(*shapes: tuple[int, int]) -> Picture:
     top = 92 + CELL + GAP
     bottom = top + CELL * max(rows for rows, _ in sides)
     drawn: list[Shape] = [heading(tr("What one thread does for one value of k"))]
-    told = []
+    told, bands = [], []
     for index, (rows, columns) in enumerate(sides):
         x = MARGIN + 240 * index
         left = x + CELL + GAP
+        bands.append(band(36, top + CELL * rows + 8, kept(x - MARGIN / 2, x + 240 - MARGIN / 2)))
         drawn += [
             Text(x, 52, tr("Thread tile of {rows} × {columns}", rows=rows, columns=columns), font="bold"),
             Text(
@@ -53,7 +55,7 @@ def thread_tiles(*shapes: tuple[int, int]) -> Picture:
         (swatch(sums), tr("a sum in a register")),
     ]
     key, end = legend(bottom + 14, meanings, WIDTH)
-    return Picture.of(Scene(WIDTH, end, drawn + key, joined(told))).shown()
+    return Picture.of(Scene(WIDTH, end, drawn + key, joined(told)).when_narrow(*bands)).shown()
 
 
 def matmul_ladder(card: str = "RTX A6000") -> Picture:

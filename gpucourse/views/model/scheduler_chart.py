@@ -13,6 +13,7 @@ from gpucourse.sm import Timeline
 from gpucourse.sm.scheduler import WarpSpan
 from gpucourse.text.language import joined, later, tr, tr_count
 from gpucourse.text.spelling import counted, whole_number
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import (
     Box,
     Disc,
@@ -156,7 +157,9 @@ def scene(model: Timeline, cycles: tuple[int, int]) -> Scene:
     ]
     if len(resources) > 1:
         caption.append(tr("The DRAM row is the whole SM's share of the memory bandwidth."))
-    return Scene(WIDTH, height, shapes + key, joined(caption), frames, key_frame=len(frames) // 6)
+    return Scene(WIDTH, height, shapes + key, joined(caption), frames, key_frame=len(frames) // 6).when_narrow(
+        band(28, y + 18, kept(MARGIN, LEFT), squeezed(LEFT, RIGHT), kept(RIGHT, WIDTH - MARGIN))
+    )
 
 
 def _load(intervals: Sequence[tuple[float, float]], start: int, stop: int, top: float, color: str) -> list[Shape]:

@@ -8,6 +8,7 @@ from gpucourse.simt.memory.costs import BANKS, WORD_BYTES
 from gpucourse.simt.samples import Event
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import flowing, folded, kept
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, MARGIN, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.common import (
@@ -85,7 +86,9 @@ def scene(t: Trace, block: int | None = None, warp: int = 0, line: int | None = 
         frames.append(Slide(sentence, boxes + labels))
     caption = tr("Each box is one 4-byte word, marked with the lane that wants it, or with ×n if n lanes share it.")
     last_deepest = max(reversed(range(len(depths))), key=depths.__getitem__)
-    return Scene(WIDTH, height, shapes + key, joined([caption, note]), frames, key_frame=last_deepest)
+    return Scene(WIDTH, height, shapes + key, joined([caption, note]), frames, key_frame=last_deepest).when_narrow(
+        flowing(28, 52), *folded(52, TOP + max(depths) * row + 6, kept(MARGIN, LEFT), BANK, BANKS, BANKS // 2)
+    )
 
 
 def _wavefronts(queue: list[QueuedWord]) -> int:

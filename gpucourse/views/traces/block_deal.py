@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpucourse.simt import Trace
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted, whole_number
+from gpucourse.views.canvas.bands import Band, flowing, plot
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import BLUE, GREY, MARGIN, WHITE, WIDTH, tint
 from gpucourse.views.traces.common import sampled_block, steps_taken
@@ -44,6 +45,7 @@ def scene(t: Trace, sms: int | Sequence[int] = (2, 8)) -> Scene:
         )
     ]
     y = 44
+    bands: list[Band] = []
     for size, deal in zip(sizes, deals, strict=True):
         by_end = sorted(deal, key=lambda dealt: dealt.end)
         order = ", ".join(str(dealt.block) for dealt in by_end[:MAX_LISTED])
@@ -62,6 +64,7 @@ def scene(t: Trace, sms: int | Sequence[int] = (2, 8)) -> Scene:
             shapes.append(Box(x, y + 12 + sm * ROW, width, ROW, tint(BLUE, 0.4), WHITE, thickness=2))
             if width > 7 * len(str(block)):
                 shapes.append(Text(x + width / 2, y + 12 + (sm + 0.5) * ROW, str(block), 11, "middle"))
+        bands += [flowing(y - 10, y + 10), plot(y + 10, y + 16 + size * ROW, LEFT)]
         y += 34 + size * ROW
     caption = [
         tr(
@@ -71,7 +74,7 @@ def scene(t: Trace, sms: int | Sequence[int] = (2, 8)) -> Scene:
     ]
     if len(lengths) < t.launch.blocks:
         caption.append(tr("Only the sampled blocks are drawn."))
-    return Scene(WIDTH, y - 10, shapes, joined(caption))
+    return Scene(WIDTH, y - 10, shapes, joined(caption)).when_narrow(*bands)
 
 
 def _deal(lengths: dict[int, int], sms: int) -> list[DealtBlock]:

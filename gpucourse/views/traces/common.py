@@ -120,4 +120,4 @@ def launch_heading(t: Trace) -> Text:
 
 
 def nothing_to_draw(t: Trace, reason: str) -> Scene:
-    return Scene(WIDTH, 60, [heading(t.name), Text(MARGIN, 42, reason, color=GREY)], reason)
+    return Scene(WIDTH, 60, [heading(t.name), Text(MARGIN, 42, reason, color=GREY)], reason).when_narrow()

@@ -7,6 +7,7 @@ from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.launch import coordinates
 from gpucourse.text.language import later, tr
 from gpucourse.text.spelling import commas, counted
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Scene, Shape, Stroke, Text, legend, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.common import launch_heading, nothing_to_draw, runs
@@ -69,9 +70,9 @@ def scene(t: Trace) -> Scene:
         for k in range(down)
         if height * cell > 12
     ]
-    key, bottom = legend(
-        bottom + 8, [(look, tr(meaning)) for state, (look, meaning) in LOOKS.items() if state in states]
-    )
+    key, end = legend(bottom + 8, [(look, tr(meaning)) for state, (look, meaning) in LOOKS.items() if state in states])
     tally = commas(tr(text, count=int((states == state).sum())) for state, text in TALLIES.items() if state in states)
     caption = tr("{threads}: {tally}.", threads=counted(states.size, "thread"), tally=tally)
-    return Scene(WIDTH, bottom, shapes + key, caption)
+    return Scene(WIDTH, end, shapes + key, caption).when_narrow(
+        band(28, bottom + 6, kept(0, LEFT), squeezed(LEFT, right + 2))
+    )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpucourse.simt import Counters, Trace
 from gpucourse.text.language import joined, later, tr
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, clipped, heading
 from gpucourse.views.canvas.style import BLUE, GREY, MARGIN, ORANGE, RED, WIDTH, tint
 from gpucourse.views.traces.common import code_of
@@ -102,9 +103,18 @@ def scene(t: Trace, most_steps: int, line: int | None = None) -> Scene:
                 shapes.append(Text(right - 4, y + ROW / 2, f"{value:,.1f}".removesuffix(".0"), 11, "end"))
         if own.number == line:
             shapes.append(Box(MARGIN - 6, y, WIDTH - 2 * MARGIN + 10, ROW, edge=ORANGE, thickness=2))
+    counts = squeezed(left, WIDTH)
+    bands = [band(TOP - 32, TOP, counts)]
+    for row, own in enumerate(lines):  # the counts go under their line
+        y = TOP + row * ROW
+        bands.append(band(y, y + ROW, kept(0, MARGIN + 30), squeezed(MARGIN + 30, left)))
+        if any(column.applies_to(t.by_line[own]) for column in columns):
+            bands.append(band(y, y + ROW, counts))
     caption = [tr("Counts for the whole launch, line by line.")]
     if hazards:
         caption.append(tr("A line marked ! has a hazard."))
+    if line is not None and line not in [own.number for own in lines]:
+        caption.append(tr("Line {line} is not among the lines that are drawn.", line=line))
     if left_out:
         caption.append(tr("Only the first {count} lines are drawn.", count=MAX_LINES))
-    return Scene(WIDTH, TOP + len(lines) * ROW + 10, shapes, joined(caption))
+    return Scene(WIDTH, TOP + len(lines) * ROW + 10, shapes, joined(caption)).when_narrow(*bands)

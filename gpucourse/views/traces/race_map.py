@@ -10,6 +10,7 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.sanitizer.conflicts import can_conflict
 from gpucourse.text.language import joined, tr
+from gpucourse.views.canvas.bands import band, kept, plot, squeezed
 from gpucourse.views.canvas.scene import (
     Box,
     Scene,
@@ -51,7 +52,8 @@ class AccessRow:
 
 
 def scene(t: Trace, block: int | None = None) -> Scene:
-    race = next((race for race in t.races if {race.first.block, race.second.block} <= set(t.samples)), None)
+    sampled = [race for race in t.races if {race.first.block, race.second.block} <= set(t.samples)]
+    race = next((race for race in sampled if block in (None, race.first.block, race.second.block)), None)
     if race and block is None:
         block = race.first.block
     block = sampled_block(t, block)
@@ -61,6 +63,11 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     if race:
         site, address = race.first.site, race.address
         warps = {WarpId(access.block, access.thread // t.warp_size) for access in (race.first, race.second)}
+    elif inner := next((race for race in t.races if race.first.block == race.second.block), None):
+        site, address = inner.first.site, inner.address  # in another block, so look at the same warps in this one
+        warps = {WarpId(block, access.thread // t.warp_size) for access in (inner.first, inner.second)}
+        if site.space != "shared" and target and target.addresses is not None:
+            site, address = target.operation, int(target.addresses[0])
     elif target and target.addresses is not None and target.operation.space != "local":
         site, address = target.operation, int(target.addresses[0])
         warps = {WarpId(block, 0)}
@@ -89,16 +96,22 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     if len(window) * cell > 180:
         shapes.append(Text(LEFT + len(window) * cell, TOP - 11, _shortened(last_name), 10, "end", GREY, "code"))
     y = float(TOP)
+    who_left = LEFT - 100
+    accesses = (kept(who_left, LEFT), squeezed(LEFT, LEFT + len(window) * cell + 1))
+    bands = [band(28, TOP, *accesses)]
     for number, row in enumerate(rows):
         if number and row.phase != rows[number - 1].phase:
             shapes += [
                 Stroke(MARGIN + 56, y + 9, WIDTH - MARGIN, y + 9, INK, 2),
                 Text(MARGIN, y + 9, tr("barrier"), 11, font="bold"),
             ]
+            bands.append(plot(y, y + 18, MARGIN + 56))
             y += 18
         if not number or (row.phase, row.site.line) != (rows[number - 1].phase, rows[number - 1].site.line):
             code = f"{row.site.line.number:>2} {code_of(row.site.line).strip()}"
             shapes.append(Text(MARGIN, y + ROW / 2, clipped(code, LEFT - 118, 11), 11, font="code"))
+            bands.append(band(y, y + ROW, kept(0, who_left)))
+        bands.append(band(y, y + ROW, *accesses))
         shapes += _row_shapes(row, _label(row, is_one_block), raced[first + number], window, y, cell)
         y += ROW
     entries: list[tuple[Swatch, str]] = [(swatch(WRITE), tr("writes")), (swatch(READ, height=7), tr("reads"))]
@@ -117,7 +130,7 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         caption.append(tr("None of these accesses race."))
     if len(rows) < len(every_row):
         caption.append(tr("Not all accesses are drawn."))
-    return Scene(WIDTH, height, shapes + key, joined(caption))
+    return Scene(WIDTH, height, shapes + key, joined(caption)).when_narrow(*bands)
 
 
 def _window(spans: list[range], address: int, size: int) -> range:

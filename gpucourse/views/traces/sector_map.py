@@ -8,6 +8,7 @@ from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.simt.samples import Event
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import flowing, plot
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, clipped, heading, legend, swatch
 from gpucourse.views.canvas.style import BLUE, GREY, INK, MARGIN, RULE, WHITE, WIDTH, tint
 from gpucourse.views.traces.common import (
@@ -59,7 +60,9 @@ def scene(t: Trace, block: int | None = None, warp: int = 0, line: int | None = 
     frames = [_frame(request, number, len(requests), t.warp_size) for number, request in chosen.items()]
     wasted = [_moved_bytes(request) - _wanted_bytes(request) for request in chosen.values()]
     caption = tr("Each box of a lower row is a sector of 32 bytes, numbered from the lowest that this request needs.")
-    return Scene(WIDTH, height, shapes + key, joined([caption, note]), frames, key_frame=int(np.argmax(wasted)))
+    return Scene(
+        WIDTH, height, shapes + key, joined([caption, note]), frames, key_frame=int(np.argmax(wasted))
+    ).when_narrow(flowing(28, 52), plot(52, SECTORS_TOP + HEIGHT + 20, LEFT))
 
 
 def _sectors(request: Event) -> Ints:

@@ -9,6 +9,7 @@ from gpucourse.simt.ir.allocations import Placement
 from gpucourse.simt.ir.operations import Op
 from gpucourse.text.language import joined, later, tr
 from gpucourse.text.spelling import commas, counted
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, clipped, legend, line_swatch, swatch
 from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, INK, MARGIN, RED, RULE, WHITE, WIDTH, tint
 from gpucourse.views.traces.common import launch_heading, sampled_block
@@ -42,7 +43,9 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     windows = {}
     for name in read + written:
         windows[name] = _window(arrays[name], [access.element for access in accesses if access.array == name])
-    cell = min(44.0, (WIDTH - LEFT - MARGIN) / max([len(threads), *map(len, windows.values())]))
+    columns = max([len(threads), *map(len, windows.values())])
+    cell = min(44.0, (WIDTH - LEFT - MARGIN) / columns)
+    right = LEFT + columns * cell
     tops = {}
     for number, (name, side) in enumerate(rows):
         tops[name, side] = 42 + number * (CELL_HEIGHT + GAP)
@@ -97,7 +100,8 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     ]
     if faulty:
         entries.append((line_swatch(RED, arrow=True, dashed=True), tr("out of bounds")))
-    key, height = legend(max(tops.values()) + CELL_HEIGHT + (20 if written else 34), entries)
+    key_top = max(tops.values()) + CELL_HEIGHT + (20 if written else 34)
+    key, height = legend(key_top, entries)
     total = t.launch.blocks * size
     tally = {"threads": counted(total, "thread"), "drawn": len(threads), "busy": len(busy - faulty)}
     caption = [
@@ -110,7 +114,9 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         )
     if others := read[MAX_ARRAYS:] + written[MAX_ARRAYS:]:
         caption.append(tr("There is no room for {names}.", names=commas(dict.fromkeys(others))))
-    return Scene(WIDTH, height, [launch_heading(t), *lines, *boxes, *key], joined(caption))
+    return Scene(WIDTH, height, [launch_heading(t), *lines, *boxes, *key], joined(caption)).when_narrow(
+        band(28, key_top, kept(MARGIN, LEFT), squeezed(LEFT, right))
+    )
 
 
 def _drawn_threads(t: Trace, first_block: int) -> list[tuple[int, int]]:

@@ -6,14 +6,15 @@ from gpucourse.simt import Trace
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.samples import Sample
 from gpucourse.text.language import tr
+from gpucourse.views.canvas.bands import band, flowing, kept, squeezed
 from gpucourse.views.canvas.picture import Picture
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, heading, legend, paragraph, swatch
-from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, MARGIN, ORANGE, RULE, WHITE, tint
+from gpucourse.views.canvas.style import BLUE, FAINT, GREEN, GREY, INK, MARGIN, ORANGE, RULE, WHITE, tint
 from gpucourse.views.traces.common import runs
 
 WIDTH, SIDE, LEFT, TOP, STRIP = 760, 320, 104, 84, 14
 NOTES = LEFT + SIDE + 30
-NOW, DONE, IN_USE = BLUE, tint(BLUE, 0.2), ORANGE
+NOW, DONE, IN_USE = BLUE, tint(BLUE, 0.35), ORANGE
 
 
 class Sweep(NamedTuple):
@@ -97,13 +98,13 @@ def tile_sweep(t: Trace) -> Picture:
             shapes.append(Box(LEFT - STRIP - 6, top, STRIP, tall, tint(GREEN, 0.6), WHITE))
             if tall >= 12:
                 shapes.append(Text(LEFT - STRIP - 12, top + tall / 2, tr("block {block}", block=block), 11, "end"))
-    shapes += [box(*tile, tint(GREY, 0.14)) for step in steps for tile in step]
+    shapes += [box(*tile, FAINT) for step in steps for tile in step]
     meanings = [
         (swatch(tint(GREEN, 0.6)), tr("a block's own queries")),
         (swatch(IN_USE), tr("the keys and values of this step")),
         (swatch(NOW), tr("the scores of this step")),
         (swatch(DONE), tr("used, and not kept")),
-        (swatch(tint(GREY, 0.14)), tr("not computed yet")),
+        (swatch(FAINT), tr("not computed yet")),
         (swatch(WHITE, RULE, hatched=True), tr("skipped")),
     ]
     key, bottom = legend(TOP + SIDE + 12, meanings, WIDTH)
@@ -125,8 +126,13 @@ def tile_sweep(t: Trace) -> Picture:
         first, last = min(keys[0] for keys in loaded), max(keys[-1] for keys in loaded)
         sentence = tr("Step {step}: keys {first} to {last} are loaded.", step=number + 1, first=first, last=last)
         frames.append(Slide(sentence, drawn))
+    notes = [flowing(TOP + 24 * row, TOP + 24 * (row + 1), left=NOTES) for row in range(len(counts))]
     caption = tr(
         "Drawn from the queries and keys that each block loaded. On the dashed diagonal, a query meets its own "
         "token's key. The blocks are drawn in step, but on a GPU each goes at its own speed."
     )
-    return Picture.of(Scene(WIDTH, bottom, shapes + key, caption, frames, min(2, len(frames) // 2))).shown()
+    return Picture.of(
+        Scene(WIDTH, bottom, shapes + key, caption, frames, min(2, len(frames) // 2)).when_narrow(
+            band(28, TOP + SIDE + 8, kept(MARGIN, LEFT), squeezed(LEFT, LEFT + SIDE + 1)), *notes
+        )
+    ).shown()

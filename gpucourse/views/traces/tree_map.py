@@ -8,8 +8,9 @@ from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.samples import Event
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Disc, Scene, Shape, Stroke, Text, heading, legend, line_swatch
-from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, WIDTH, tint
+from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, MARGIN, WIDTH, tint
 from gpucourse.views.traces.common import nothing_to_draw, sample_of
 
 MAX_ROUNDS = 12
@@ -83,7 +84,9 @@ def scene(t: Trace, block: int | None = None) -> Scene:
         caption.append(
             tr("Only the first {drawn} rounds of {total:,} are drawn.", drawn=len(rounds), total=len(every_round))
         )
-    return Scene(WIDTH, height, shapes + lines + dots + key, joined(caption))
+    return Scene(WIDTH, height, shapes + lines + dots + key, joined(caption)).when_narrow(
+        band(28, bottom + 12, kept(MARGIN, LEFT), squeezed(LEFT, RIGHT), kept(RIGHT, WIDTH - MARGIN))
+    )
 
 
 def _rounds(events: list[Event]) -> list[ReductionRound]:

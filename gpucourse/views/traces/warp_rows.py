@@ -4,6 +4,7 @@ from gpucourse.simt import Trace
 from gpucourse.simt.launch import Launch, coordinates
 from gpucourse.text.language import tr, tr_count
 from gpucourse.text.spelling import counted
+from gpucourse.views.canvas.bands import Band, band, flowing, folded, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading, legend, swatch
 from gpucourse.views.canvas.style import GREY, MARGIN, RULE, WHITE, WIDTH, hue, tint
 from gpucourse.views.traces.common import sampled_block, steps_taken
@@ -26,8 +27,10 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     )
     shapes: list[Shape] = [heading(title)]
     top = 50.0
+    bands: list[Band] = []
     if dimensions == 2 and max(width, height) <= MAX_SIDE:
-        top = _own_shape(shapes, width, height, t.warp_size, top)
+        top = _own_shape(shapes, bands, width, height, t.warp_size, top)
+    table_top = top - 20
     shapes += [
         Text(LEFT - 8, top - 9, tr("lane"), 10, "end", GREY),
         Text(WIDTH - MARGIN, top - 9, tr("live"), 10, "end", GREY),
@@ -67,7 +70,11 @@ def scene(t: Trace, block: int | None = None) -> Scene:
     empty = len(by_warp) * t.warp_size - threads
     if empty:
         entries.append((swatch(edge=RULE, hatched=True), tr("a lane with no thread")))
-    key, bottom = legend(bottom + 6, entries)
+    longest_label = max(len(label.text) for label in labels if isinstance(label, Text) and label.anchor == "middle")
+    across = ACROSS // 2 if longest_label <= 2 else ACROSS // 4
+    *pieces, last = folded(table_top, bottom + 4, kept(MARGIN, LEFT), CELL, ACROSS, across)
+    bands += [*pieces, last._replace(stretches=(*last.stretches, kept(LEFT + ACROSS * CELL, WIDTH)))]
+    key, end = legend(bottom + 6, entries)
     warps = counted(len(by_warp), "warp")
     caption = tr("This block takes {warps}.", warps=warps)
     if empty:
@@ -77,7 +84,7 @@ def scene(t: Trace, block: int | None = None) -> Scene:
             empty,
             warps=warps,
         )
-    return Scene(WIDTH, bottom, shapes + labels + key, caption)
+    return Scene(WIDTH, end, shapes + labels + key, caption).when_narrow(*bands)
 
 
 def _dimensions(launch: Launch) -> int:
@@ -87,7 +94,7 @@ def _dimensions(launch: Launch) -> int:
     return 2 if height > 1 else 1
 
 
-def _own_shape(shapes: list[Shape], width: int, height: int, warp_size: int, top: float) -> float:
+def _own_shape(shapes: list[Shape], bands: list[Band], width: int, height: int, warp_size: int, top: float) -> float:
     """Add the block as the launch describes it, each thread marked with its warp. Return where it ends."""
     cell = min(16.0, (WIDTH - LEFT - 200) / width, 320 / height)
     shapes += [Text(LEFT, top - 9, "x →", 10, color=GREY), Text(LEFT - 8, top + 8, "y ↓", 10, "end", GREY)]
@@ -99,4 +106,6 @@ def _own_shape(shapes: list[Shape], width: int, height: int, warp_size: int, top
     shapes += [Text(x + cell / 2, y + cell / 2, str(warp), cell * 0.56, "middle") for x, y, warp in cells]
     for row, text in enumerate([tr("The block as launched."), tr("Each number is a warp.")]):
         shapes.append(Text(LEFT + width * cell + 14, top + 8 + 16 * row, text, 11, color=GREY))
-    return top + max(2 * 16, height * cell) + 34
+    right, bottom = LEFT + width * cell, top + max(2 * 16, height * cell)
+    bands += [flowing(top, bottom, left=right), band(28, bottom + 8, kept(MARGIN, LEFT), squeezed(LEFT, right))]
+    return bottom + 34

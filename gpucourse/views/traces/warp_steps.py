@@ -12,8 +12,9 @@ from gpucourse.simt.ir.operations import ACCESSES, Op
 from gpucourse.simt.launch import number_of
 from gpucourse.text.language import joined, tr
 from gpucourse.text.spelling import counted, whole_number
+from gpucourse.views.canvas.bands import Band, band, flowing, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Slide, Stroke, Text, clipped, heading, legend, swatch
-from gpucourse.views.canvas.style import BLUE, FAINT, GREY, INK, MARGIN, ORANGE, RED, WHITE, WIDTH, tint
+from gpucourse.views.canvas.style import BLUE, FAINT, GREY, IDLE, INK, MARGIN, ORANGE, RED, WHITE, WIDTH, tint
 from gpucourse.views.traces.common import code_of, runs, sampled_block, steps_taken
 
 PAGE = 22  # rows in view at once
@@ -24,6 +25,7 @@ LANES_WIDTH = 384  # of a whole warp
 LEFT = WIDTH - MARGIN - 48 - LANES_WIDTH
 LABEL_EVERY = 8  # lanes
 OVERVIEW_HEIGHT = 40
+IDLE_HEIGHT = 4
 
 
 class WarpStep(NamedTuple):
@@ -31,6 +33,7 @@ class WarpStep(NamedTuple):
     lanes: tuple[int, ...]
     test: str  # the keyword, if the step is a test
     out_of_bounds: tuple[int, ...] = ()  # lanes
+    at_divergent_barrier: bool = False
 
 
 def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int | None = None) -> Scene:
@@ -57,7 +60,7 @@ def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int
     for lane in [*range(0, t.warp_size, LABEL_EVERY), t.warp_size - 1]:
         shapes.append(Text(LEFT + (lane + 0.5) * lane_width, TOP - 11, str(lane), 10, "middle", GREY))
     shapes.append(Text(WIDTH - MARGIN, TOP - 11, tr("live"), 10, "end", GREY))
-    entries = [(swatch(BLUE), tr("live")), (swatch(FAINT, height=6), tr("idle: masked off"))]
+    entries = [(swatch(BLUE), tr("live")), (swatch(IDLE, height=IDLE_HEIGHT), tr("idle: masked off"))]
     if threads < t.warp_size:
         shapes.append(
             Box(LEFT + threads * lane_width, TOP, (t.warp_size - threads) * lane_width, rows * ROW, hatched=True)
@@ -88,15 +91,37 @@ def scene(t: Trace, block: int | None = None, warp: int | None = None, line: int
             live=live,
         )
     ]
+    if line is not None and line not in [step.line.number for step in every_step]:
+        caption.append(tr("It takes no step on line {line}.", line=line))
     if len(steps) < len(every_step):
         caption.append(tr("Only steps {first:,} to {last:,} are drawn.", first=skipped + 1, last=skipped + len(steps)))
-    return Scene(WIDTH, height, shapes + key, joined(caption), frames, opening - skipped)
+    return Scene(WIDTH, height, shapes + key, joined(caption), frames, opening - skipped).when_narrow(
+        *_bands(rows, paged)
+    )
+
+
+def _bands(rows: int, paged: bool) -> list[Band]:
+    """In the narrow layout, each step's lanes go under its code."""
+    lanes = (kept(LEFT - 36, LEFT), squeezed(LEFT, LEFT + LANES_WIDTH), kept(LEFT + LANES_WIDTH, WIDTH - MARGIN / 2))
+    bands = [band(TOP - 18, TOP - 4, kept(MARGIN / 2, LEFT - 36)), band(TOP - 18, TOP, *lanes)]
+    for y in range(TOP, TOP + rows * ROW, ROW):
+        bands += [
+            band(y, y + ROW, kept(MARGIN / 2, MARGIN + 28), squeezed(MARGIN + 28, LEFT - 36)),
+            band(y, y + ROW, *lanes),
+        ]
+    if paged:
+        bottom = TOP + rows * ROW
+        bands += [
+            flowing(bottom + 4, bottom + 60, right=LEFT),
+            band(bottom + 4, bottom + 60, squeezed(LEFT - 1, LEFT + LANES_WIDTH + 1)),
+        ]
+    return bands
 
 
 def _opening(steps: Sequence[WarpStep], line: int | None, threads: int) -> int:
     on_line = [number for number, step in enumerate(steps) if line in (None, step.line.number)]
     for number in on_line:
-        if steps[number].out_of_bounds:
+        if steps[number].out_of_bounds or steps[number].at_divergent_barrier:
             return number
     if line is not None and on_line:
         return min(on_line, key=lambda number: len(steps[number].lanes))
@@ -136,15 +161,33 @@ def _idlest_warp(t: Trace, blocks: Sequence[int]) -> tuple[int, int]:
 
 def _steps(t: Trace, block: int, warp: int) -> list[WarpStep]:
     steps: list[WarpStep] = []
+    latest: dict[Line, int] = {}  # a line goes on after the steps of a function that it calls
+    divergent = iter(_divergent_barriers(t, block, warp))
     for operation, threads, _ in t.samples[block].of_warp(warp):
+        lanes = tuple((threads % t.warp_size).tolist())
         if operation.kind is Op.STEP:
-            steps.append(WarpStep(operation.line, tuple((threads % t.warp_size).tolist()), ""))
-        elif operation.kind is Op.BRANCH and steps[-1].line is operation.line:
+            latest[operation.line] = len(steps)
+            steps.append(WarpStep(operation.line, lanes, ""))
+        if not steps:
+            continue
+        index = latest.get(operation.line, -1)
+        if operation.kind is Op.BRANCH and steps[-1].line is operation.line:
             steps[-1] = steps[-1]._replace(test=operation.name)
-        elif operation.kind is Op.FAULT and steps:
-            lanes = {*steps[-1].out_of_bounds, *(threads % t.warp_size).tolist()}
-            steps[-1] = steps[-1]._replace(out_of_bounds=tuple(sorted(lanes)))
+        elif operation.kind is Op.FAULT:
+            steps[index] = steps[index]._replace(out_of_bounds=tuple(sorted({*steps[index].out_of_bounds, *lanes})))
+        elif operation.kind is Op.BARRIER and next(divergent):
+            steps[index] = steps[index]._replace(at_divergent_barrier=True)
     return steps
+
+
+def _divergent_barriers(t: Trace, block: int, warp: int) -> list[bool]:
+    """For each barrier that the warp comes to, whether it is a hazard and part of the block is missing this time."""
+    lines = {hazard.line for hazard in t.hazards if hazard.kind == "divergent-barrier"}
+    return [
+        operation.line.number in lines and len(threads) < t.launch.threads_per_block
+        for operation, threads, _ in t.samples[block].events
+        if operation.kind is Op.BARRIER and warp in threads // t.warp_size
+    ]
 
 
 def _codes(t: Trace) -> dict[Line, str]:
@@ -158,9 +201,10 @@ def _codes(t: Trace) -> dict[Line, str]:
 
 def _page(steps: Sequence[WarpStep], threads: int, lane_width: int, codes: dict[Line, str]) -> list[Shape]:
     shapes: list[Shape] = []
-    for row, (line, lanes, _, faulty) in enumerate(steps):
+    for row, step in enumerate(steps):
+        line, lanes, faulty = step.line, step.lanes, step.out_of_bounds
         y = TOP + row * ROW
-        shapes.append(Box(LEFT, y + 6, threads * lane_width, ROW - 12, FAINT))
+        shapes.append(Box(LEFT, y + (ROW - IDLE_HEIGHT) / 2, threads * lane_width, IDLE_HEIGHT, IDLE))
         shapes += [
             Box(LEFT + run.start * lane_width, y + 2, len(run) * lane_width, ROW - 4, BLUE) for run in runs(lanes)
         ]
@@ -190,7 +234,7 @@ def _overview(steps: Sequence[WarpStep], warp_size: int, top: float) -> list[Sha
 
 
 def _sentence(steps: Sequence[WarpStep], number: int, threads: int) -> str:
-    line, lanes, test, faulty = steps[number]
+    line, lanes, test, faulty, at_divergent_barrier = steps[number]
     said = [
         tr(
             "Step {step} of {steps:,}, line {line}: {live} of the {threads} threads run it.",
@@ -202,10 +246,17 @@ def _sentence(steps: Sequence[WarpStep], number: int, threads: int) -> str:
         )
     ]
     following = set(steps[number + 1].lanes) if number + 1 < len(steps) else set(lanes)
+    has_grown = number > 0 and set(lanes) > set(steps[number - 1].lanes)
     if faulty:
         said.append(
-            tr("Lanes with an index out of bounds: {count}, from lane {first} on.", count=len(faulty), first=faulty[0])
+            tr(
+                "Lanes with an index out of bounds: {count}. The first is lane {first}.",
+                count=len(faulty),
+                first=faulty[0],
+            )
         )
+    if at_divergent_barrier:
+        said.append(tr("Only part of the block comes to this barrier. On a GPU that is undefined, and it may hang."))
     elif test and following < set(lanes):
         said.append(
             tr(
@@ -214,6 +265,8 @@ def _sentence(steps: Sequence[WarpStep], number: int, threads: int) -> str:
                 line=steps[number + 1].line.number,
             )
         )
-    elif number and set(lanes) > set(steps[number - 1].lanes):
+    elif any(step.at_divergent_barrier for step in steps[:number]):
+        said.append(tr("The simulator has gone on past a divergent barrier. A GPU may never get here."))
+    elif has_grown:
         said.append(tr("Threads that had parted have rejoined."))
     return joined(said)

@@ -11,6 +11,7 @@ from gpucourse.simt import Trace
 from gpucourse.simt.ir.types import Ints
 from gpucourse.simt.launch import coordinates
 from gpucourse.text.language import joined, later, tr
+from gpucourse.views.canvas.bands import band, kept, squeezed
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Text, heading
 from gpucourse.views.canvas.style import GREY, MARGIN, WIDTH
 from gpucourse.views.traces.common import runs, sampled_block, steps_taken
@@ -68,11 +69,14 @@ def scene(t: Trace, most_steps: int) -> Scene:
     shapes.append(
         Text(MARGIN + 20 + 6 * len(SHADES), bottom + 6, tr("{steps:,} steps", steps=most_steps), 11, color=GREY)
     )
+    middle = WIDTH / 2
+    bands = [band(28, bottom - 6, squeezed(left, left + middle)) for left in (0, middle)]
+    bands.append(band(bottom - 6, bottom + 24, kept(0, 330)))  # the scale of shades
     caption = [
         tr("One cell for each thread, at its place in the grid.")
         if _is_2d(t)
         else tr("One cell for each thread, in order, {lanes} to a row.", lanes=t.warp_size),
-        tr("Where the two sides differ, lanes sat idle."),
+        tr("Where the two maps differ, lanes sat idle."),
     ]
     if len(t.samples) < t.launch.blocks:
         caption.append(
@@ -82,7 +86,7 @@ def scene(t: Trace, most_steps: int) -> Scene:
                 blocks=t.launch.blocks,
             )
         )
-    return Scene(WIDTH, bottom + 24, shapes, joined(caption))
+    return Scene(WIDTH, bottom + 24, shapes, joined(caption)).when_narrow(*bands)
 
 
 def _is_2d(t: Trace) -> bool:

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from gpucourse.text.language import joined, later, tr
 from gpucourse.training import TrainingStep
 from gpucourse.training.passes import Activity
+from gpucourse.views.canvas.bands import plot
 from gpucourse.views.canvas.scene import Box, Scene, Shape, Stroke, Text, heading, legend, swatch
 from gpucourse.views.canvas.style import (
     BLUE,
@@ -81,4 +82,4 @@ def scene(step: TrainingStep, scale_with: Sequence[TrainingStep] = ()) -> Scene:
     entries = [(swatch(color), tr(name)) for kind, (color, name) in KINDS.items() if kind in kinds]
     key, height = legend(bottom + 22, [*entries, (swatch(FAINT), tr("idle"))])
     caption = joined([tr("Modelled, for one {gpu}.", gpu=step.gpu), "" if step.fits else step.memory_note])
-    return Scene(WIDTH, height, shapes + key, caption)
+    return Scene(WIDTH, height, shapes + key, caption).when_narrow(plot(28, bottom + 20, LEFT, RIGHT))
