@@ -4,6 +4,7 @@ import _thread
 import sys
 import threading
 import traceback
+import types
 import warnings
 
 import numba
@@ -222,3 +223,14 @@ def test_launches_from_several_threads_take_turns_and_leave_cuda_alone():
     for thread in threads:
         thread.join(60)
     assert total[0] == 4 * 5 * 4 and names["cuda"] is cuda
+
+
+def test_a_changed_member_of_a_module_is_warned_of_too():
+    settings, out = types.ModuleType("settings"), np.zeros(1)
+    settings.size = 1
+    kernel = kernel_of("out", "out[0] = settings.size", settings=settings)
+    kernel[1, 1](out)
+    settings.size = 2
+    with pytest.warns(UserWarning, match=r"`settings\.size` has changed"):
+        kernel[1, 1](out)
+    assert out[0] == 1

@@ -282,3 +282,9 @@ def test_each_way_to_run_a_kernel_gives_a_cure_that_works_there(monkeypatch):
         launch(np.zeros(1, np.float32))
     monkeypatch.setenv("GPUCOURSE_MAX_ITERATIONS", "100")
     launch(np.zeros(1, np.float32))
+
+
+@pytest.mark.parametrize(("step", "code", "most"), [(1, "loop-too-long", 10), (0, "endless-loop", 100)])
+def test_a_large_launch_is_refused_after_few_iterations(step, code, most, rounds):
+    assert refusal(f"j = 0\nwhile j < 10:\n    j -= {step}", (256, 256), max_iterations=5000).code == code
+    assert len(rounds) < most

@@ -81,6 +81,7 @@ class Builder:
         self._constants = Declarations()
         self._constant_values: dict[Placement, NDArray[Any]] = {}
         self._globals: dict[tuple[Source, str], object] = {}
+        self._members: dict[tuple[object, str], tuple[str, object]] = {}  # of modules: the name of each, and its value
 
     @property
     def lines(self) -> tuple[Line, ...]:
@@ -136,13 +137,21 @@ class Builder:
     def read_global(self, source: Source, name: str) -> object:
         return self._globals.setdefault((source, name), source.outer_names()[name])
 
+    def read_member(self, module: object, member: str, module_name: str) -> object:
+        _, value = self._members.setdefault((module, member), (f"{module_name}.{member}", getattr(module, member)))
+        return value
+
     def changed_globals(self) -> list[str]:
         def same(old: object, new: object) -> bool:
             is_plain = as_number(old) is not None or isinstance(old, tuple | str)
             return old is new or (is_plain and repr(old) == repr(new))
 
         read = self._globals.items()
-        return [name for (source, name), old in read if not same(old, source.outer_names().get(name, old))]
+        changed = [name for (source, name), old in read if not same(old, source.outer_names().get(name, old))]
+        for (module, member), (name, old) in self._members.items():
+            if not same(old, getattr(module, member, old)):
+                changed.append(name)
+        return changed
 
     def changed_arrays(self, program: Program) -> list[str]:
         """The global arrays whose elements are no longer those that `finish` copied into the program."""

@@ -177,7 +177,7 @@ class ExpressionCompiler:
         if isinstance(owner, Scalar) and member == "type":
             return base
         if isinstance(owner, ModuleType | EnumType) and hasattr(owner, member):
-            return _resolved(site, lift(site, getattr(owner, member)))
+            return _resolved(site, lift(site, site.builder.read_member(owner, member, name)))
         raise site.refuse(Refusal.NO_MEMBER, name=name, member=member)
 
     def _index(self, node: ast.expr) -> indexing.Index:

@@ -15,10 +15,11 @@ from gpucourse.simt.lanes import Lanes, PackedLayout
 from gpucourse.simt.machine.batch import Batch
 from gpucourse.simt.machine.groups import Group
 from gpucourse.simt.machine.tallies import Tallies
-from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, Recurse, Register, Sync
+from gpucourse.simt.program import BasicBlock, Fork, Goto, LoopInfo, LoopSlice, Recurse, Register, Sync
 from gpucourse.simt.sanitizer.hazard_log import HazardLog
 
 MAX_NEW_ADDRESSES = 1000  # each costs as much as in the batch, so a thread that walks through memory gives up
+MAX_STATES = 128  # that are compared, to find a loop that repeats itself
 
 
 class GiveUp(Exception):
@@ -44,7 +45,7 @@ class LoneThread:
         assert loop.slice is not None
         self.iterations[loop] = iterations
         try:
-            endless = self._run(loop.slice.steps())
+            endless = self._run(loop, loop.slice)
         except GiveUp:
             return None
         # What it stores is its own, or there is a race. What it only loads, another thread in the loop may store.
@@ -52,10 +53,11 @@ class LoneThread:
             return None
         return endless
 
-    def _run(self, steps: dict[BasicBlock, Callable[..., Value]]) -> LoopInfo | None:
+    def _run(self, loop: LoopInfo, own: LoopSlice) -> LoopInfo | None:
         batch, lanes, registers, iterations = self._batch, self._lanes, self._registers, self.iterations
         limit = batch.run.limits.max_iterations
-        current = self._body
+        steps, current = own.steps(), self._body
+        states: set[Value] = set()
         while step := steps.get(current):
             test = step(self, batch, lanes, registers)
             end = current.end
@@ -65,6 +67,11 @@ class LoneThread:
                     iterations[end.enters] = 0
                 elif test and end.repeats:
                     iterations[end.repeats] += 1
+                    if end.repeats is loop and len(states) < MAX_STATES and not own.has_stores:
+                        state = tuple(registers[register] for register in loop.state)
+                        if state in states:  # it waits, or is stuck. The batch will soon say which.
+                            raise GiveUp
+                        states.add(state)
                     if iterations[end.repeats] >= limit and not end.repeats.always_ends:
                         return end.repeats
             elif isinstance(end, Goto | Sync | Recurse):

@@ -21,7 +21,9 @@ FIRST_INTERVAL = 64  # iterations. A loop that may be waiting for memory starts 
 # A saved state is compared with the next few, which finds the usual short periods, and then only now and then.
 MAX_SHORT_PERIOD = 2
 COMPARE_EVERY = 16
-FIRST_LOOK_AHEAD = 512  # iterations
+# A thread first runs ahead after so many iterations, or sooner if the lanes have made so many between them.
+FIRST_LOOK_AHEAD = 512
+LANE_ITERATIONS_BEFORE_LOOK_AHEAD = 2**18
 
 
 class Deadlock(Exception):
@@ -43,6 +45,7 @@ class TerminationCheck:
         self._batch = batch
         self.iterations = 0
         self._interval = 1 if loop.reads else FIRST_INTERVAL
+        self._first_look_ahead = min(FIRST_LOOK_AHEAD, LANE_ITERATIONS_BEFORE_LOOK_AHEAD // batch.everyone.count)
         # The saved state.
         self._saved_after = 0  # iterations
         self._lanes: Lanes | None = None
@@ -68,7 +71,7 @@ class TerminationCheck:
     def look_ahead(self, group: Group, body: BasicBlock) -> None:
         """Now and then in a long loop, raise if the first of the lanes is bound to reach the limit."""
         batch, loop, run = self._batch, self.loop, self._batch.run
-        if loop.slice is None or self.iterations < run.next_look_ahead.get(loop, FIRST_LOOK_AHEAD):
+        if loop.slice is None or self.iterations < run.next_look_ahead.get(loop, self._first_look_ahead):
             return
         if loop.reads and run.has_waited:  # the lanes that wait may yet change what it reads
             return
