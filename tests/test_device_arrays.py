@@ -130,3 +130,11 @@ def test_what_a_real_device_array_can_do_still_works():
     mapped.fill(2)
     COPY[1, 4](mapped, d[0])
     assert d.copy_to_host().sum() == mapped.copy_to_host().sum() == 8
+
+
+@pytest.mark.parametrize(
+    "make", [lambda a: cuda.to_device(a, copy=False), lambda a: cuda.to_device(cuda.device_array_like(a)), cuda.Out]
+)
+def test_other_ways_to_allocate_without_a_copy_leave_junk_too(make):
+    assert "nothing has written" in warnings_of(kernel_of("a", "a[0] += 1")[1, 1], make(np.zeros(1)))
+    assert warnings_of(kernel_of("a", "a[0] = 1\na[0] += 1")[1, 1], make(np.zeros(1))) == ""

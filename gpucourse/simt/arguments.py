@@ -5,7 +5,7 @@ The kernel writes only to copies, so an error or an interrupt leaves the caller'
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,7 @@ class _Buffer:
     pointer: int  # the address of element 0; arguments that overlap here overlap in the engine too
     upload: Callable[[], object] = field(default=lambda: None)
     has_gaps: bool = False
+    is_copied_in: bool = True  # a host array under cuda.Out is not
 
     @cached_property
     def span(self) -> range:
@@ -101,7 +102,8 @@ class Arguments:
         flags = None
         members = [buffer for buffer in self._buffers if start <= self.placements[buffer.name].address < start + size]
         for member in members:
-            if (own := unwritten_bytes(member.data)) is not None:
+            own = unwritten_bytes(member.data) if member.is_copied_in else np.True_
+            if own is not None:
                 if flags is None:
                     flags = np.zeros(size, np.bool_)
                 offset = self.placements[member.name].address - start
@@ -112,7 +114,7 @@ class Arguments:
     def remember_writes(self) -> None:
         """Tell the device arrays which of their bytes the kernel has written."""
         for buffer in self._buffers:
-            if buffer.name in self._unwritten:
+            if buffer.name in self._unwritten and buffer.is_copied_in:
                 set_unwritten(buffer.data, self._unwritten[buffer.name])
 
     def results(self, written: frozenset[str]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
@@ -193,9 +195,10 @@ def _is_aligned(buffer: _Buffer) -> bool:
 
 
 def _buffer(name: str, value: Any) -> _Buffer:
+    is_copied_in = type(value).__name__ != "Out"
     value = without_hint(value)
     if isinstance(value, np.ndarray | np.void):
-        return _host_buffer(name, np.asarray(value))
+        return replace(_host_buffer(name, np.asarray(value)), is_copied_in=is_copied_in)
     if on_device := device_array(value):
         return _Buffer(name, *on_device)
     if isinstance(value, int):

@@ -186,11 +186,12 @@ def test_a_long_trace_shows_progress_and_an_interrupt_changes_nothing(monkeypatc
     assert ("estimate=True" in shown if on_a_terminal else not shown) and not a.any()
 
 
-def test_a_shuffle_from_an_absent_lane_gives_junk_and_a_note():
+def test_a_shuffle_from_an_absent_lane_gives_junk():
     out = np.zeros(20)
-    t = trace(kernel_of("out", "out[cuda.laneid] = cuda.shfl_down_sync(-1, 1.0, 4)"))[1, 20](out)
+    with pytest.warns(UserWarning, match="junk"):
+        t = trace(kernel_of("out", "out[cuda.laneid] = cuda.shfl_down_sync(-1, 1.0, 4)"))[1, 20](out)
     assert np.isnan(out).tolist() == [False] * 16 + [True] * 4
-    assert t.hazards == () and "undefined" in t.notes[0]
+    assert [(hazard.kind, hazard.count) for hazard in t.hazards] == [("uninitialized", 4)]
 
 
 def test_a_grid_sync_needs_room_in_shared_memory_too():

@@ -76,3 +76,16 @@ def test_junk_is_used_when_it_is_printed_or_tested(use, words):
     with pytest.warns(HazardWarning):
         t = trace(kernel_of("a", "v = cuda.shfl_down_sync(0xF, 1, 1)\n" + use))[1, 4](np.zeros(4))
     assert words in t.hazards[0].message
+
+
+@pytest.mark.parametrize("function", ["__hmax", "__hmin"])
+def test_junk_in_a_half_is_found_though_it_travels_as_bits(function):
+    kernel = cpp(f"""
+        #include <cuda_fp16.h>
+        __global__ void k(__half* a) {{
+            __half v = a[threadIdx.x];
+            a[threadIdx.x] = {function}(v, __shfl_down_sync(0xf, v, 1));
+        }}
+    """)
+    with pytest.warns(HazardWarning, match="junk"):
+        kernel[1, 4](np.float16([-3, 2, 5, 1 if function == "__hmax" else -1]))

@@ -17,6 +17,10 @@ from gpucourse.simt.memory.unwritten import junk_of
 from gpucourse.simt.sanitizer.messages import HazardText
 
 ALL_LANES = -1  # at any width
+# An unsigned register may carry a narrower number, such as a half. Repeated, these bytes make any such number very
+# negative or very large. Between them they have every bit.
+NEGATIVE_BYTE = b"\xf8"
+POSITIVE_BYTE = b"\x77"
 
 
 def _signed_mask(lanes: Lanes, bits: Value) -> Value:
@@ -120,7 +124,10 @@ def _junk(dtype: np.dtype[Any], other: OtherJunk | None) -> Value:
         return junk_of(dtype)
     if other is OtherJunk.ZERO:
         return 0
-    if dtype.kind not in "iu":
+    if dtype.kind == "u":
+        byte = NEGATIVE_BYTE if other is OtherJunk.LOWEST else POSITIVE_BYTE
+        return np.frombuffer(byte * dtype.itemsize, dtype)[0]
+    if dtype.kind != "i":
         return -np.inf if other is OtherJunk.LOWEST else np.inf
     return np.iinfo(dtype).min if other is OtherJunk.LOWEST else np.iinfo(dtype).max
 

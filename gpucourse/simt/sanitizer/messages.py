@@ -148,8 +148,8 @@ class HazardText(Sentences):
         "zeros, each time that the array is declared. Write it first."
     )
     UNWRITTEN_GLOBAL = (
-        "{who} reads `{element}`, which nothing has written. On a GPU, an array from cuda.device_array or "
-        "cuda.device_array_like starts out holding junk, not zeros. Write it first, or make it with "
+        "{who} reads `{element}`, which nothing has written. On a GPU, an array from cuda.device_array, "
+        "cuda.device_array_like or cuda.Out starts out holding junk, not zeros. Write it first, or make it with "
         "`cuda.to_device(np.zeros(shape, dtype))`."
     )
     JUNK_SHUFFLED = (

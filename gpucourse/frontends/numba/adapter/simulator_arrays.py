@@ -41,6 +41,7 @@ def adapt_device_arrays(cuda: ModuleType) -> None:
     module = import_module("numba.cuda.simulator.cudadrv.devicearray")
     vars(cuda)["device_array"] = vars(module)["device_array"] = _giving_junk(module.device_array)
     array_class = module.FakeCUDAArray
+    vars(cuda)["to_device"] = _copying_only_if_asked(module.to_device, array_class)
     _remove_what_a_gpu_lacks(array_class)
     _track_writes(array_class)
 
@@ -55,6 +56,23 @@ def _giving_junk(allocate: Callable[..., Any]) -> Callable[..., Any]:
         return array
 
     return device_array
+
+
+def _copying_only_if_asked(copy_in: Callable[..., Any], array_class: Any) -> Callable[..., Any]:
+    @wraps(copy_in)
+    def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> Any:
+        if to is not None:
+            if copy:
+                to.copy_to_device(obj, stream)
+            return to
+        if isinstance(obj, array_class):  # it is there already
+            return obj
+        array = copy_in(obj, stream)
+        if not copy:
+            fill_with_junk(array._ary)
+        return array
+
+    return to_device
 
 
 def _remove_what_a_gpu_lacks(array_class: Any) -> None:
@@ -72,6 +90,7 @@ def _remove_what_a_gpu_lacks(array_class: Any) -> None:
     array_class.squeeze = lambda array, axis=None, stream=0: array_class(array._ary.squeeze(axis))
     for name, symbol in ARITHMETIC.items():
         setattr(array_class, f"__{name}__", _refusing(symbol))
+        setattr(array_class, f"__r{name}__", _refusing(symbol))
     for name, symbol in ORDERINGS.items():
         setattr(array_class, f"__{name}__", _refusing(symbol))
     # A real one is equal only to itself.
