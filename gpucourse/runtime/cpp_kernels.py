@@ -77,13 +77,13 @@ class LaunchableKernel(CppKernel):
         context = gpu_launches.current_context()
         unit = self.unit(context.capability)
         kernel = unit.kernel(self.name)
-        named = self.matched(kernel, values)
+        inputs = self.inputs(kernel, values)
         scopes = {node.name: scope for scope, node in unit.declarations if node.kind == "VAR_DECL"}
-        symbols = {scopes[name] + name: array for name, array in self.symbols.items()}
+        symbols = {scopes[name] + name: array for name, array in inputs.symbols.items()}
         if context not in self._loaded:
             binary = compile_cpp(unit, self.name, context.capability, list(symbols))
             self._loaded[context] = gpu_launches.LoadedKernel(binary, self.name, context)
-        self._loaded[context].run(launch, parameters_of(kernel), named, symbols)
+        self._loaded[context].run(launch, parameters_of(kernel), inputs.arguments, symbols, inputs.tables)
 
 
 def _has_a_gpu() -> bool:

@@ -1,6 +1,6 @@
 """Launch a compiled C++ kernel on a real GPU, through the driver. It has been tested only against a stand-in driver."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.nvrtc import Binary, nvidia
+from gpucourse.frontends.cpp.parameters import PointerTable
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.numba.adapter.mode import import_cuda
 from gpucourse.hardware.capabilities import Capability
@@ -69,7 +70,12 @@ class LoadedKernel:
         }
 
     def run(
-        self, launch: Launch, parameters: Mapping[str, CType], values: Mapping[str, Any], symbols: Mapping[str, Any]
+        self,
+        launch: Launch,
+        parameters: Mapping[str, CType],
+        values: Mapping[str, Any],
+        symbols: Mapping[str, Any],
+        tables: Sequence[PointerTable] = (),
     ) -> None:
         """`values` are as `parameters.matched` names them. It returns when the kernel has finished."""
         self._require_room(launch)
@@ -77,6 +83,8 @@ class LoadedKernel:
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
         with ExitStack() as allocations:
             addresses = _allocate(arrays, allocations)
+            for table in tables:
+                table.fill({own.argument: _address_of((values | addresses)[own.argument]) for own in table.pointers})
             copies = [(addresses[name], array) for name, array in arrays.items() if array.size]
             copies += [(self._variables[name], array) for name, array in symbols.items()]
             _call("cuCtxSynchronize")  # any stream may still be filling a device array
@@ -144,6 +152,13 @@ def _merged(bounds: Iterable[tuple[int, int]]) -> list[range]:
     return spans
 
 
+def _address_of(value: Any) -> int:
+    """Of a device array; of None; or of a NumPy array, which is its address by now."""
+    if hasattr(value, "__cuda_array_interface__"):
+        value = value.__cuda_array_interface__["data"][0]
+    return int(value or 0)
+
+
 def _pack(memory: NDArray[np.uint8], name: str, kind: CType, values: Mapping[str, Any], is_inner: bool = False) -> None:
     if kind.is_struct:
         for field in kind.fields:
@@ -155,5 +170,5 @@ def _pack(memory: NDArray[np.uint8], name: str, kind: CType, values: Mapping[str
         value = values[name]
         if hasattr(value, "__cuda_array_interface__"):
             value = _pointer_of(value)
-        number = np.array([value], kind.scalar.dtype) if kind.scalar else np.array([value or 0], np.uint64)
+        number = np.array([value], kind.scalar.dtype) if kind.scalar else np.array([_address_of(value)], np.uint64)
         memory[: number.nbytes] = number.view(np.uint8)

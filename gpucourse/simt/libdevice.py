@@ -20,6 +20,7 @@ from gpucourse.simt import numerics
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import Value
 from gpucourse.simt.numerics import one_by_one
+from gpucourse.simt.packed_integers import PACKED_FUNCTIONS
 
 Lanewise = Callable[..., Value]
 
@@ -244,6 +245,8 @@ def find(name: str) -> LibraryFunction | None:
     """By its name without `__nv_`. Its results have yet to be `typed`."""
     if name in _OF_BITS:
         return LibraryFunction(_OF_BITS[name], Op.BITWISE, 0)
+    if name in PACKED_FUNCTIONS:
+        return LibraryFunction(PACKED_FUNCTIONS[name].function, Op.BITWISE, 0)
     if found := re.fullmatch(r"(\w+)2(\w+)_r([nzud])", name):  # such as float2int_rz
         source, target, mode = found.groups()
         if source not in _TYPES or target not in _TYPES:

@@ -52,7 +52,7 @@ CASES = {
     "continue in a switch": ("for (int k = 0; k < 3; k++) { switch (k + i) { case 1: continue; } r++; }", "", 3 - (I < 2)),
     "if with a declaration": ("if (int a = i % 3) r = a; if (int b = i; b > 60) r = b;", "", np.where(I > 60, I, I % 3)),
     "pointer arithmetic": ("const float *p = x + 10, *q = &p[i]; q += 3; --q; r = *q++ + (q - p) + (q > p);", "", 2 * I + 16),
-    "pointers swap": ("float a[1] = {1}, b[1] = {2}, *p = a, *q = b; for (int k = 0; k < i; k++) std::swap(p, q); r = *p;", "", 1 + I % 2),
+    "pointers swap": ("float a[1] = {1}, b[1] = {2}, *p = a, *q = b; for (int k = 0; k < i; k++) cuda::std::swap(p, q); r = *p;", "", 1 + I % 2),
     "a pointer into either space": ("__shared__ float s[64]; s[i] = -i; const float* p = i % 2 ? s : x; r = p[i];", "", np.where(I % 2, -I, I)),
     "an array of pointers": ("const float* p[2] = {x, x + 100}; r = p[i % 2][i];", "", I + I % 2 * 100),
     "null": ("const float* p = nullptr; if (i > 3) p = x; r = p ? p[i] : -1; r += p == NULL;", "", np.where(I > 3, I, 0)),

@@ -7,7 +7,7 @@ import numpy as np
 from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Part, conversion
 from gpucourse.simt.ir.opcodes import COMPARISONS, Opcode
-from gpucourse.simt.ir.types import BOOL, FLOAT32, INT32, INT64, Scalar
+from gpucourse.simt.ir.types import BOOL, FLOAT32, INT32, INT64, UINT32, Scalar
 from gpucourse.simt.lowering.checks import DIVISIONS, MAY_OVERFLOW, is_safe_operand
 from gpucourse.simt.machine.undefined import MAX_INT, MIN_INT
 from gpucourse.simt.semantics.table import fold
@@ -93,9 +93,22 @@ def convert(value: Expression, scalar: Scalar, line: Line) -> Expression:
     source = scalar_of(value)
     if source == scalar:
         return value
+    if source.dtype.kind not in "iub" and scalar.is_integer and scalar.dtype.itemsize < INT32.dtype.itemsize:
+        return _float_to_narrow_integer(value, scalar, line)
     if source.dtype.name == "bfloat16" and scalar != FLOAT32:  # the upper half of a float, so this step is free
         return convert(convert(value, FLOAT32, line), scalar, line)
     return folded(Compute(conversion(source, scalar), [value], scalar, line, scalar.dtype))
+
+
+def _float_to_narrow_integer(value: Expression, scalar: Scalar, line: Line) -> Expression:
+    """nvcc converts to 32 bits and keeps the low ones. Only `half` and `__nv_bfloat16` clamp to the narrow range."""
+    wide = INT32 if scalar.dtype.kind == "i" else UINT32
+    whole = convert(value, wide, line)
+    if scalar_of(value).dtype.itemsize < FLOAT32.dtype.itemsize:
+        limits = np.iinfo(scalar.dtype)
+        whole = folded(Compute(Opcode.MIN, [whole, number(limits.max, wide)], wide, line))
+        whole = folded(Compute(Opcode.MAX, [whole, number(limits.min, wide)], wide, line))
+    return convert(whole, scalar, line)
 
 
 def bits_as(value: Expression, scalar: Scalar) -> Expression:

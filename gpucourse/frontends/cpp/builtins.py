@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from gpucourse.frontends.cpp import lvalues
-from gpucourse.frontends.cpp.arithmetic import bits_as, folded
+from gpucourse.frontends.cpp.arithmetic import bits_as, folded, number, operate
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.intrinsics import INTRINSIC_CALLS
 from gpucourse.frontends.cpp.items import Item
@@ -12,15 +13,21 @@ from gpucourse.frontends.cpp.lvalues import as_number
 from gpucourse.frontends.cpp.math_calls import call_math
 from gpucourse.frontends.cpp.memory_calls import memcpy, memset
 from gpucourse.frontends.cpp.printf import printf
+from gpucourse.frontends.cpp.refusals import CppCaution
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
 from gpucourse.frontends.cpp.wmma import WMMA_CALLS
 from gpucourse.simt.ir.accesses import Access
-from gpucourse.simt.ir.expressions import Compute
+from gpucourse.simt.ir.allocations import NULL
+from gpucourse.simt.ir.expressions import Compute, Expression, Save, Variable
 from gpucourse.simt.ir.opcodes import Opcode
-from gpucourse.simt.ir.statements import Abort, Phrase
-from gpucourse.simt.ir.types import BOOL, FLOAT32
+from gpucourse.simt.ir.operations import Slot
+from gpucourse.simt.ir.statements import Abort, Evaluate, Phrase
+from gpucourse.simt.ir.types import BOOL, FLOAT32, INT64
 from gpucourse.text.language import later, tr
+
+CLOCK = "the clock"
+TICKS_PER_READING = 1000
 
 
 def call(translator: Translator, function: Node, node: Node, arguments: Sequence[Node]) -> Item:
@@ -29,6 +36,8 @@ def call(translator: Translator, function: Node, node: Node, arguments: Sequence
         return memcpy(translator, *arguments)
     if name == "memset":
         return memset(translator, *arguments)
+    if name == "printf":
+        return printf(translator, *arguments)
     is_a_statement = node is translator.discarded
     given = [lvalues.load(translator, translator.evaluate(argument)) for argument in arguments]
     if handler := CALLS.get(function.name, CALLS.get(name)):
@@ -46,7 +55,6 @@ def _assert(translator: Translator, result: CType, test: Item, text: bytes) -> N
 
 
 # What the headers pass to __not_run.
-later("clock() and clock64()")
 later("tiles of tiles in cooperative groups")
 
 
@@ -54,12 +62,38 @@ def _not_run(translator: Translator, result: CType, feature: bytes) -> None:
     raise translator.unsupported(tr(feature.decode()))
 
 
+def _clock(translator: Translator, result: CType) -> Item:
+    """Each thread's clock moves only when it is read, which is enough to end a loop that waits for it."""
+    if translator.in_recursive_function:
+        raise translator.unsupported(tr("clock() in a function that calls itself"))
+    if CLOCK not in translator.statics:
+        translator.statics[CLOCK] = Variable(Slot(CLOCK, INT64))
+        translator.cautions.append(partial(CppCaution.NO_CLOCK, number=translator.line.number, step=TICKS_PER_READING))
+    clock = translator.statics[CLOCK]
+    assert isinstance(clock, Variable)
+    translator.prologue.append(Evaluate([Save(clock.slot, number(0), translator.line)]))
+    translator.save(clock.slot, operate("+", translator.line, clock, number(TICKS_PER_READING)))
+    return translator.materialize(clock)
+
+
+def _is_in(space: str, translator: Translator, result: CType, item: Item) -> Item:
+    pointer = lvalues.as_pointer(translator, item)
+    found: Expression = number(False, BOOL)
+    for target in sorted(pointer.targets - {NULL}, key=lambda target: target.number):
+        if target.space == space:
+            points_there = operate("==", translator.line, pointer.allocation, number(target.number))
+            found = operate("|", translator.line, found, points_there)
+    return as_number(translator, found, result.scalar)
+
+
 def _to_tf32(translator: Translator, result: CType, value: Item) -> Item:
     return folded(Compute(Opcode.ROUND_TO_TF32, [as_number(translator, value)], FLOAT32, translator.line))
 
 
 CALLS: dict[str, Callable[..., Item]] = {
-    "printf": printf,
+    "clock64": _clock,
+    **{f"__is{space.title()}": partial(_is_in, space) for space in ("global", "shared", "constant", "local")},
+    "__builtin_assume_aligned": lambda translator, result, pointer, *alignment: pointer,
     "__assert": _assert,
     "__not_run": _not_run,
     "__bits_as": lambda translator, result, value: bits_as(value, result.scalar),

@@ -62,6 +62,10 @@ class CType:
         return self.kind == VOID
 
     @property
+    def is_short_float(self) -> bool:
+        return self.kind in (HALF, BFLOAT16)
+
+    @property
     def is_const(self) -> bool:
         return bool(self.clang.is_const_qualified())
 
@@ -149,6 +153,11 @@ class CType:
             return self.element.component
         kinds = {field.type.component for field in self.fields} if self.is_struct else {self.scalar}
         return kinds.pop() if len(kinds) == 1 else None
+
+    @property
+    def holds_pointers(self) -> bool:
+        own = self.innermost
+        return any(field.type.holds_pointers for field in own.fields) if own.is_struct else own.is_pointer
 
     def is_like(self, other: "CType") -> bool:
         if self.is_struct and other.is_struct:

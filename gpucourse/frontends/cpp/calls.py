@@ -29,7 +29,7 @@ from gpucourse.frontends.cpp.lambdas import THIS, is_lambda, is_mutable
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 from gpucourse.frontends.cpp.translator import CallFrame, RestartPass, Translator
-from gpucourse.frontends.cpp.value_categories import modifies_an_lvalue
+from gpucourse.frontends.cpp.value_categories import is_modified, modifies_an_lvalue
 from gpucourse.simt.ir.expressions import Constant, Expression, Variable
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Slot
@@ -181,7 +181,7 @@ def bind(translator: Translator, declaration: Node, given: Node | Item) -> Item:
         return lvalue
     if isinstance(given, Node) and not (ctype.is_struct or ctype.is_array) and given.kind != "INIT_LIST_EXPR":
         given = lvalues.converted(translator, translator.evaluate(given), ctype)
-    if isinstance(given, bytes):
+    if isinstance(given, bytes) and not is_modified(declaration):
         return given
     lvalue = lvalues.variable(translator, declaration.key, declaration.name, ctype)
     if not ctype.is_reference:

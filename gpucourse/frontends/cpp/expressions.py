@@ -24,6 +24,8 @@ from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.types import BOOL, INT32
 from gpucourse.text.language import tr
 
+MAX_CHAINED_OPERATORS = 32  # then the value so far is kept in a temporary, so that no tree gets too deep
+
 
 class Updated(NamedTuple):
     old: Item
@@ -184,16 +186,28 @@ def _unary(translator: Translator, node: Node) -> Item:
 
 
 def _binary(translator: Translator, node: Node) -> Item:
+    """`a + b + c + ...` nests to the left, as deeply as it is long. So this follows that side in a loop."""
+    if node.operator == "=":
+        return _assignment(translator, node)
+    chain = [node]
+    while (left := unparenthesized(chain[-1].operands[0])).kind == "BINARY_OPERATOR" and left.operator != "=":
+        chain.append(left)
+    item = translator.evaluate(left)
+    for count, link in enumerate(reversed(chain), 1):
+        item = _with_right_operand(translator, link, item)
+        if count % MAX_CHAINED_OPERATORS == 0:
+            item = lvalues.pinned(translator, item)
+    return item
+
+
+def _with_right_operand(translator: Translator, node: Node, left_item: Item) -> Item:
     symbol = node.operator
     left, right = node.operands
     if symbol in ("&&", "||"):
-        return _short_circuit(translator, symbol, left, right)
+        return _short_circuit(translator, symbol, as_number(translator, left_item, BOOL), right)
     if symbol == ",":
-        translator.evaluate(left)
         return translator.evaluate(right)
-    if symbol == "=":
-        return _assignment(translator, node)
-    first = load(translator, translator.evaluate(left))
+    first = load(translator, left_item)
     if symbol in ("<<", ">>"):
         first = _sequenced_before(translator, first, right)
     second = load(translator, translator.evaluate(right))
@@ -201,8 +215,7 @@ def _binary(translator: Translator, node: Node) -> Item:
     return _combine(translator, symbol, first, second, pointer_type)
 
 
-def _short_circuit(translator: Translator, symbol: str, left: Node, right: Node) -> Expression:
-    test = test_of(translator, left)
+def _short_circuit(translator: Translator, symbol: str, test: Expression, right: Node) -> Expression:
     if symbol == "&&":
         return choose(translator, test, yes=lambda: test_of(translator, right), no=lambda: number(False, BOOL))
     return choose(translator, test, yes=lambda: number(True, BOOL), no=lambda: test_of(translator, right))
@@ -309,6 +322,15 @@ def _conditional(translator: Translator, node: Node, is_read: bool = False) -> I
     return InMemory(as_pointer(translator, result), ctype) if ctype.is_array else result
 
 
+def _statement_expression(translator: Translator, node: Node) -> Item:
+    """GNU's `({ int t = i; t + 1; })`."""
+    statements = node.children[0].children
+    has_a_value = not node.type.is_void
+    for statement in statements[:-1] if has_a_value else statements:
+        translator.execute(statement)
+    return lvalues.pinned(translator, load(translator, translator.evaluate(statements[-1]))) if has_a_value else None
+
+
 EXPRESSIONS: dict[str, Callable[[Translator, Node], Item]] = {
     **dict.fromkeys(["INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "CXX_BOOL_LITERAL_EXPR"], _folded),
     **dict.fromkeys(["CXX_UNARY_EXPR", "SIZE_OF_PACK_EXPR"], _folded),
@@ -326,6 +348,7 @@ EXPRESSIONS: dict[str, Callable[[Translator, Node], Item]] = {
     "BINARY_OPERATOR": _binary,
     "COMPOUND_ASSIGNMENT_OPERATOR": _assignment,
     "CONDITIONAL_OPERATOR": _conditional,
+    "StmtExpr": _statement_expression,
     "CALL_EXPR": calls.call,
     "LAMBDA_EXPR": lambdas.closure,
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,14 @@ def parameters_of(kernel: Node) -> dict[str, CType]:
     return {name: node.type for name, node in zip(parameter_names(kernel), kernel.arguments, strict=True)}
 
 
+class LaunchInputs(NamedTuple):
+    """`arguments` include the arrays that are reached only through `tables`."""
+
+    arguments: dict[str, Any]
+    symbols: dict[str, Any]
+    tables: list[parameters.PointerTable]
+
+
 class CppKernel:
     options: Mapping[str, Any] = MappingProxyType({"debug": True})  # an assert is on unless NDEBUG is defined
 
@@ -72,10 +80,14 @@ class CppKernel:
         if self.__name__ not in names or not re.fullmatch(r"[\w:]+ ?(<[^;{}#]*>)?", self.name):
             raise CppRefusal.NO_SUCH_KERNEL(name=self.name, names=commas(names))
         variables = self.variables()
+        self.tables: dict[str, Any] = {}  # of the symbols that hold pointers, with the arrays that those point to
         for key, value in self.symbols.items():
             if key not in variables:
                 raise CppRefusal.UNKNOWN_SYMBOL(name=key)
             ctype = variables[key].type
+            if ctype.holds_pointers:
+                self.tables |= parameters.tabulated(key, ctype, {f"::{key}": value})
+                continue
             if not isinstance(value, np.ndarray) and ctype.component:
                 value = np.array(value, ctype.component.dtype)
             self.symbols[key] = parameters.array_for(key, ctype, value)
@@ -143,19 +155,28 @@ class CppKernel:
             named |= parameters.matched(name, parameter.type, value)
         return named
 
+    def inputs(self, kernel: Node, values: tuple[object, ...]) -> LaunchInputs:
+        named, tables = parameters.without_tables(self.matched(kernel, values))
+        of_symbols, more_tables = parameters.without_tables(self.tables)
+        symbols = {name: of_symbols.pop(name, value) for name, value in self.symbols.items()}
+        return LaunchInputs(named | of_symbols, symbols, tables + more_tables)
+
     def prepare(self, values: tuple[object, ...], gpu: hardware.GPU) -> tuple[Program, Arguments]:
         kernel = self.declaration(gpu)
-        named = self.matched(kernel, values)
+        named, symbols, tables = self.inputs(kernel, values)
         arguments = Arguments(named)
-        key = gpu.name, gpu.capability, gpu.warp_size, tuple(value is None for value in named.values())
+        key = gpu.name, gpu.capability, gpu.warp_size, tuple((name, value is None) for name, value in named.items())
         if key not in self._translations:
             types = dict(zip(named, arguments.types, strict=True))
+            stored = {pointer.argument: pointer.type for table in tables for pointer in table.pointers}
             self._translations[key] = translate(
-                self.unit(gpu.capability, gpu.warp_size), kernel, gpu, types, self.symbols
+                self.unit(gpu.capability, gpu.warp_size), kernel, gpu, types, symbols, stored
             )
-        program, static_data = self._translations[key]
+        program, static_data, stored_values = self._translations[key]
+        for table in tables:
+            table.fill(stored_values)
         for allocation, first in static_data.items():
-            given = self.symbols.get(allocation.name)
+            given = symbols.get(allocation.name)
             if allocation.placement:
                 data = first if given is None else np.frombuffer(given.tobytes().ljust(len(first), b"\0"), np.uint8)
                 program.constants[allocation.placement.address :][: len(first)] = data

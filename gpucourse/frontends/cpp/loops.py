@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate, combinations
 
-from gpucourse.frontends.cpp import calls, lvalues
+from gpucourse.frontends.cpp import calls, lvalues, structured_bindings
 from gpucourse.frontends.cpp.arithmetic import number, operate
 from gpucourse.frontends.cpp.counted_loops import emit_counted_if_possible, find_induction
 from gpucourse.frontends.cpp.expressions import discard, test_of
@@ -78,6 +78,7 @@ def range_loop(translator: Translator, node: Node) -> None:
         elif declaration.type.is_struct and not declaration.type.is_reference:
             require_plain_copies(translator, declaration.type, "CONSTRUCTOR")
         translator.frame.variables[declaration.key] = calls.bind(translator, declaration, item)
+        structured_bindings.name_the_parts(translator, declaration)
         translator.execute(body_node)
     length = number(array.type.length)
     goes_on = operate("<", translator.line, Variable(counter), length)

@@ -209,8 +209,10 @@ def as_pointer(translator: Translator, item: Item) -> Pointer:
     value = load(translator, item)
     if isinstance(value, Expression) and value.constant == 0:
         return pointers.NULL_POINTER
+    if isinstance(value, bytes):
+        return pointers.to_string(translator, value)
     if not isinstance(value, Pointer):
-        raise translator.unsupported(tr("pointers that are made from a number, a string or a function"))
+        raise translator.unsupported(tr("pointers that are made from a number or a function"))
     return value
 
 

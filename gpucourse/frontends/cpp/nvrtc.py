@@ -29,6 +29,7 @@ ON_DEMAND = {
     r"cooperative_groups": "#include <cooperative_groups.h>",
     r"plus|less|greater|bit_(and|or|xor)": "#include <cooperative_groups/reduce.h>",
     r"(in|ex)clusive_scan": "#include <cooperative_groups/scan.h>",
+    r"(make_)?cu(Float|Double)?Complex|cuC[a-z]+": "#include <cuComplex.h>",
     r"wmma": "#include <mma.h>",
     r"std": prelude.header("nvrtc_std"),
     r"cuda": "#include <cuda/std/cmath>\n#if __has_include(<cuda/std/algorithm>)\n#include <cuda/std/algorithm>\n#endif",
@@ -117,10 +118,10 @@ def _compile(
 ) -> Binary:
     nvrtc = nvidia("bindings.nvrtc")
     code = device_code(unit, [name, *variables])
-    headers = {PREAMBLE: _preamble(code.words).encode(), **code.headers}
+    preamble = _preamble(code.words) + prelude.directives(unit.source.defines)
+    headers = {PREAMBLE: preamble.encode(), **code.headers}
     options = [f"-arch=sm_{capability[0]}{capability[1]}", "-std=c++17", "-default-device", "-w", "-Xptxas=-v"]
     options += [f"--pre-include={PREAMBLE}", *(f"-I{folder}" for folder in header_folders())]
-    options += [f"-D{define}" for define in unit.source.defines]
     if max_registers is not None:
         options.append(f"-maxrregcount={max_registers}")
     version = _version()

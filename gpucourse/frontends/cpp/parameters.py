@@ -1,10 +1,12 @@
 """Match a launch's Python arguments to a kernel's C++ parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.refusals import CppRefusal
@@ -12,6 +14,67 @@ from gpucourse.simt.device_arrays import without_hint
 from gpucourse.simt.errors import KernelError
 from gpucourse.text.language import tr, tr_as
 from gpucourse.text.spelling import commas
+
+POINTER_BYTES = 8
+
+
+class StoredPointer(NamedTuple):
+    """`argument` names the array that it points to."""
+
+    offset: int
+    argument: str
+    type: CType
+
+
+@dataclass
+class PointerTable:
+    """Memory that holds pointers, as behind a `float**`. They are written once the arrays have their addresses."""
+
+    data: NDArray[np.uint64]
+    pointers: list[StoredPointer]
+
+    def fill(self, addresses: Mapping[str, int]) -> None:
+        for pointer in self.pointers:
+            self.data[pointer.offset // POINTER_BYTES] = addresses[pointer.argument]
+
+
+def without_tables(named: Mapping[str, Any]) -> tuple[dict[str, Any], list[PointerTable]]:
+    """The arguments with a plain array for each table, and the tables."""
+    plain = {name: value.data if isinstance(value, PointerTable) else value for name, value in named.items()}
+    return plain, [value for value in named.values() if isinstance(value, PointerTable)]
+
+
+def tabulated(name: str, ctype: CType, objects: Mapping[str, Any]) -> dict[str, Any]:
+    """A table of these objects, each of this type, and then every array that they point to."""
+    table = PointerTable(np.zeros(-(-len(objects) * ctype.size // POINTER_BYTES), np.uint64), [])
+    named: dict[str, Any] = {name: table}
+    for index, (own, value) in enumerate(objects.items()):
+        leaves = matched(own, ctype, value, is_parameter=False)
+        _write(table, index * ctype.size, own, ctype, leaves)
+        named |= {key: leaf for key, leaf in leaves.items() if not isinstance(leaf, np.generic)}
+    return named
+
+
+def _write(table: PointerTable, offset: int, name: str, ctype: CType, leaves: Mapping[str, Any]) -> None:
+    if ctype.is_struct:
+        for field in ctype.fields:
+            _write(table, offset + field.offset, f"{name}.{field.name}", field.type, leaves)
+    elif ctype.is_array:
+        for index in range(ctype.length):
+            _write(table, offset + index * ctype.element.size, f"{name}[{index}]", ctype.element, leaves)
+    elif ctype.scalar:
+        table.data.view(np.uint8)[offset : offset + ctype.size].view(ctype.scalar.dtype)[0] = leaves[name]
+    else:
+        table.pointers.append(StoredPointer(offset, name, ctype))
+
+
+def example_of(ctype: CType) -> str:
+    """The form of the Python value for it."""
+    if ctype.is_struct:
+        return "{" + ", ".join(f'"{field.name}": {example_of(field.type)}' for field in ctype.fields) + "}"
+    if ctype.is_array or (ctype.is_pointer and ctype.element.is_pointer):
+        return f"[{example_of(ctype.element)}, ...]"
+    return "array" if ctype.is_pointer else "number"
 
 
 def matched(name: str, ctype: CType, value: Any, is_parameter: bool = True) -> dict[str, Any]:
@@ -29,12 +92,14 @@ def matched(name: str, ctype: CType, value: Any, is_parameter: bool = True) -> d
             leaves |= matched(f"{name}.{field.name}", field.type, value[field.name], is_parameter=False)
         return leaves
     if ctype.is_array and not is_parameter:
-        if np.shape(value)[:1] != (ctype.length,):
+        if not isinstance(value, Sized) or getattr(value, "ndim", 1) == 0 or len(value) != ctype.length:
             raise _wrong(name, ctype, value, tr("{length} values", length=ctype.length))
         leaves = {}
-        for index, item in enumerate(value):
+        for index, item in enumerate(value):  # type: ignore[var-annotated, arg-type]
             leaves |= matched(f"{name}[{index}]", ctype.element, item, is_parameter=False)
         return leaves
+    if ctype.scalar is None and ctype.element.holds_pointers and isinstance(value, list | tuple):
+        return tabulated(name, ctype.element, {f"{name}[{index}]": item for index, item in enumerate(value)})
     return {name: _number(name, ctype, value) if ctype.scalar else array_for(name, ctype, value)}
 
 
@@ -58,6 +123,10 @@ def array_for(name: str, ctype: CType, value: Any) -> Any:
     array = without_hint(value)
     element = ctype.element if ctype.is_pointer or ctype.is_array else ctype
     component = element.component
+    is_of_records = getattr(getattr(array, "dtype", None), "names", None)
+    if element.holds_pointers and not (is_of_records and element.innermost.is_struct):
+        cure = tr("a list, since it holds pointers: [{example}, ...]", example=example_of(element))
+        raise _wrong(name, ctype, value, cure)
     if isinstance(array, np.generic) or not hasattr(array, "dtype") or not hasattr(array, "strides"):
         wanted = tr("an array of {dtype}", dtype=component) if component else tr_as("what to pass", "an array")
         raise _wrong(name, ctype, value, wanted)

@@ -4,16 +4,18 @@ No header of a toolkit or of the system is read: `prelude.py` stands in for them
 and an error counts only if the chosen kernel depends on it.
 """
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from clang import cindex
 
-from gpucourse.frontends.cpp import prelude
+from gpucourse.frontends.cpp import macros, prelude
+from gpucourse.frontends.cpp.cures import cure_for
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 from gpucourse.simt.errors import KernelError, Line
@@ -25,6 +27,7 @@ FLAGS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib", "-nostdinc"),
     *("--target=x86_64-linux-gnu", "-std=c++17", "-ferror-limit=0", "-w", "-Wno-c++11-narrowing", "-Wno-register"),
     *("-Xclang", "-fnative-half-type", "-Xclang", "-fnative-half-arguments-and-returns", "--cuda-path=/gpucourse"),
+    *("-fno-builtin-std-move", "-fno-builtin-std-forward"),
     *("-Xclang", "-fcuda-allow-variadic-functions", "-include", prelude.NAME, "-U__CUDA_ARCH__"),
 )
 CHOOSER = "__the_chosen_kernel"
@@ -71,10 +74,13 @@ class TranslationUnit:
         self.warp_size = warp_size
         self._chosen = chosen
         self._checked: set[int] = set()  # the keys of functions
-        text = source.numbered + (f"\n\nvoid {CHOOSER}() {{ auto kernel = &{chosen}; }}\n" if chosen else "")
-        self._texts = {source.file: text.encode(errors="replace"), prelude.NAME: prelude.text().encode()}
+        text = source.numbered + (f"\n\nvoid {CHOOSER}() {{ auto __address = &{chosen}; }}\n" if chosen else "")
+        defines = prelude.directives(source.defines)
+        texts = {source.file: text, prelude.NAME: f"{prelude.text()}\n{defines}"}
+        self._texts = {file: own.encode(errors="replace") for file, own in texts.items()}
         self._texts.update(source.headers)
-        flags = [*FLAGS, f"-D__CUDA_ARCH__={architecture}", *(f"-D{define}" for define in source.defines)]
+        macros.require_small_expansion(text, source.file, defines, self._read_header)
+        flags = [*FLAGS, f"-D__CUDA_ARCH__={architecture}"]
         flags += [f"-D__WARP_SIZE__={warp_size}", "-I", str(Path(source.file).parent)]
         self._unit = cindex.Index.create().parse(source.file, flags, list(self._texts.items()), KEEP_GOING)
 
@@ -82,6 +88,14 @@ class TranslationUnit:
         if file not in self._texts:
             self._texts[file] = Path(file).read_bytes()
         return self._texts[file]
+
+    def _read_header(self, name: str, includer: str) -> tuple[str, str] | None:
+        for beside in (includer, self.source.file):
+            file = os.path.normpath(Path(beside).parent / name)
+            known = next((own for own in self._texts if os.path.normpath(own) == file), None)
+            if known or (os.access(file, os.R_OK) and Path(file).is_file()):
+                return file, (self._texts[known] if known else Path(file).read_bytes()).decode(errors="replace")
+        return None
 
     def header_name(self, file: str) -> str:
         """From the source's folder, if it is inside that. The source itself has none."""
@@ -210,9 +224,31 @@ class TranslationUnit:
             return CppRefusal.NOT_RUN(line, feature=tr(feature))
         indent = len(text) - len(text.lstrip())
         message = f"error: {error.spelling}\n    {text.strip()}\n    {' ' * (len(before) - indent)}^"
+        if cure := cure_for(error, partial(self._names_known_at, location)):
+            message += f"\n{cure}"
         if self.missing_headers and error.category_name == "Semantic Issue":
             return CppRefusal.CLANG_WITHOUT_HEADERS(line, message=message, headers=commas(self.missing_headers))
         return CppRefusal.CLANG(line, message=message)
+
+    def _names_known_at(self, location: Any) -> Iterator[str]:
+        """Ours first, and the user's own after them."""
+        yield from re.findall(r"^#define (__[a-z_]+__|[^\W_]\w+)", prelude.text(), re.MULTILINE)
+        yield from _public_names(node for node in self.root.children if node.file == prelude.NAME)
+        yield from (define.partition("=")[0] for define in self.source.defines)
+        yield from re.findall(r"#\s*define\s+(\w+)", self.source.text)
+        for _, declaration in self.declarations:
+            yield declaration.name
+            if _is_in(location, declaration):
+                earlier = [node for node in declaration.walk() if node.span.stop <= location.offset]
+                yield from (node.name for node in earlier if node.kind in ("VAR_DECL", "PARM_DECL"))
+
+
+def _public_names(declarations: Iterable[Node]) -> Iterator[str]:
+    for node in declarations:
+        if node.name.isidentifier():
+            yield node.name
+        if node.kind in SCOPES or node.kind in CLASSES:
+            yield from _public_names(node.children)
 
 
 def _declarations(parent: Node, scope: str) -> Iterator[tuple[str, Node]]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucourse.frontends.cpp import calls, lvalues, pointers
+from gpucourse.frontends.cpp import calls, lvalues, nvcc_rules, pointers
 from gpucourse.frontends.cpp.arithmetic import number
 from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.expressions import EXPRESSIONS
@@ -52,10 +52,14 @@ SPELLINGS = Spellings(
 
 
 class Translation(NamedTuple):
-    """`static_data` has the first bytes of each __constant__ and __device__ variable that the kernel uses."""
+    """`static_data` has the first bytes of each __constant__ and __device__ variable that the kernel uses.
+
+    `stored_pointers` has the number that stands in memory for a pointer to each array that the host reaches that way.
+    """
 
     program: Program
     static_data: dict[Allocation, NDArray[np.uint8]]
+    stored_pointers: dict[str, int]
 
 
 def parameter_names(kernel: Node) -> list[str]:
@@ -63,23 +67,34 @@ def parameter_names(kernel: Node) -> list[str]:
 
 
 def translate(
-    unit: TranslationUnit, kernel: Node, gpu: GPU, types: Mapping[str, Type], symbols: Mapping[str, Any]
+    unit: TranslationUnit,
+    kernel: Node,
+    gpu: GPU,
+    types: Mapping[str, Type],
+    symbols: Mapping[str, Any],
+    stored: Mapping[str, CType],
 ) -> Translation:
-    """`types` are those of the arguments, as `parameters.matched` names them."""
+    """`types` are those of the arguments, as `parameters.matched` names them. `stored` are the pointers in tables."""
     facts = LearntFacts()
     while True:
         with suppress(RestartPass):
             try:
-                return _one_pass(Translator(unit, gpu, HANDLERS, facts, symbols), kernel, types)
+                return _one_pass(Translator(unit, gpu, HANDLERS, facts, symbols), kernel, types, stored)
             except RecursionError:
                 raise CppRefusal.TOO_DEEP() from None
 
 
-def _one_pass(translator: Translator, kernel: Node, types: Mapping[str, Type]) -> Translation:
+def _one_pass(
+    translator: Translator, kernel: Node, types: Mapping[str, Type], stored: Mapping[str, CType]
+) -> Translation:
     kernel = translator.enter(kernel)
     translator.frames.append(CallFrame(kernel, (), {}))
     translator.move_to(kernel)
     slots = {name: Slot(name, slot_type) for name, slot_type in types.items()}
+    stored_pointers = {}
+    for name, ctype in stored.items():
+        pointer = lvalues.as_pointer(translator, _argument(translator, slots[name], ctype))
+        stored_pointers[name] = pointers.packed(translator, pointer).constant
     for name, parameter in zip(parameter_names(kernel), kernel.arguments, strict=True):
         translator.frame.variables[parameter.key] = _bind_parameter(translator, parameter, name, slots)
     calls.run_body(translator)
@@ -99,12 +114,12 @@ def _one_pass(translator: Translator, kernel: Node, types: Mapping[str, Type]) -
         written=written,
         accessed=translator.accessed,
         library_names=frozenset(),
-        cautions=(),
+        cautions=(*nvcc_rules.cautions(translator), *translator.cautions),
         spellings=SPELLINGS,
         max_threads_per_block=launch_bound(translator.unit, kernel),
         opts_in_to_shared=True,
     )
-    return Translation(program, translator.static_data)
+    return Translation(program, translator.static_data, stored_pointers)
 
 
 def _bind_parameter(translator: Translator, parameter: Node, name: str, slots: Mapping[str, Slot]) -> Item:

@@ -4,6 +4,7 @@ Each pointer variable has a set of targets, which decides the memory space of it
 variable has been read, as when two buffers are swapped in a loop, the pass starts again.
 """
 
+import json
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -48,6 +49,18 @@ def allocate(
             placement = declarations.declare(key, name, ctype.shape or (1,), dtype, max(alignment, ctype.alignment))
         allocations[key] = Allocation(len(allocations), name, space, element.size, placement)
     return allocations[key]
+
+
+def to_string(translator: Translator, text: bytes) -> Pointer:
+    """A string literal gets an allocation only once its address is needed."""
+    allocations = translator.facts.allocations
+    letters = np.frombuffer(text + b"\0", np.uint8)
+    if text not in allocations:
+        name = json.dumps(text.decode(errors="replace"), ensure_ascii=False)
+        placement = translator.facts.spaces["constant"].declare(text, name, letters.shape, np.dtype(np.int8), 1)
+        allocations[text] = Allocation(len(allocations), name, "constant", 1, placement)
+    translator.static_data[allocations[text]] = letters
+    return start_of(allocations[text])
 
 
 def region_of(pointer: Pointer) -> Region:

@@ -1,16 +1,32 @@
 """What CUDA's headers would declare. A function with no body is built in: see `builtins.py`."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import permutations
 
+from gpucourse.frontends.cpp.refusals import CppRefusal
+from gpucourse.simt.packed_integers import PACKED_FUNCTIONS
+
 NAME = "/gpucourse/prelude.h"
-HEADERS = ("core", "vectors", "atomics", "warps", "halves", "standard", "groups", "wmma", "vendors")
+HEADERS = (
+    "core",
+    "vectors",
+    "integers",
+    "complex",
+    "atomics",
+    "warps",
+    "halves",
+    "standard",
+    "groups",
+    "wmma",
+    "vendors",
+)
 # Headers that the prelude replaces, or that a kernel has no use for.
 STANDS_FOR = re.compile(
     r"(cuda|musa|hip/hip)(_runtime(_api)?|_fp16|_bf16|_cooperative_groups)?\.h|cooperative_groups.*|mma\.h"
-    r"|device_launch_parameters\.h|c?(std(io|lib|int|def)|math|float|assert|limits|string|time)(\.h)?"
+    r"|(device_launch_parameters|math_constants|cuComplex)\.h|c?(std(io|lib|int|def)|math|float|assert|limits|string|time)(\.h)?"
 )
 # By signature, where T is float or double. The float function has an `f` at the end of its name.
 MATH = {
@@ -27,13 +43,15 @@ MATH = {
     "bool {}(T)": "isfinite isinf isnan signbit",
     "void {}(T, T*, T*)": "sincos sincospi",
     "T {}(T, T*)": "modf",
+    "T {}(T, T, int*)": "remquo",
     "T {}(T, int*)": "frexp",
 }
-# As in <cmath>, integers and mixed arguments are taken as doubles.
+# As in <cmath>, integers and mixed arguments are taken as doubles. There, most of these are host code.
 PROMOTING = {
-    "T {}(T)": "template <class A> __device__ double NAME(A a) { return NAME((double)a); }",
-    "T {}(T, T)": "template <class A, class B> __device__ double NAME(A a, B b) { return NAME((double)a, (double)b); }",
+    "T {}(T)": "template <class A> constexpr double NAME(A a) { return NAME((double)a); }",
+    "T {}(T, T)": "template <class A, class B> constexpr double NAME(A a, B b) { return NAME((double)a, (double)b); }",
 }
+PROMOTING_ON_THE_DEVICE = ("pow", "copysign")
 ROUNDING_MODES = ("rn", "rz", "ru", "rd")
 ROUNDED_OPERAND_COUNTS = {"add": 2, "sub": 2, "mul": 2, "div": 2, "rcp": 1, "sqrt": 1, "rsqrt": 1}
 NUMBERS = {
@@ -56,13 +74,21 @@ def _math() -> list[str]:
     return lines
 
 
+def _packed_integers() -> list[str]:
+    return [
+        f"__device__ {own.c_type} __{name}({', '.join([own.c_type] * own.operand_count)});"
+        for name, own in PACKED_FUNCTIONS.items()
+    ]
+
+
 def _overloads(name: str, signature: str) -> list[str]:
     lines = [
         f"__device__ {signature.replace('T', kind).format(name + suffix)};"
         for kind, suffix in [("float", "f"), ("float", ""), ("double", "")]
     ]
     if signature in PROMOTING:
-        lines.append(PROMOTING[signature].replace("NAME", name))
+        qualifier = "__device__" if name in PROMOTING_ON_THE_DEVICE else "constexpr"
+        lines.append(PROMOTING[signature].replace("NAME", name).replace("constexpr", qualifier))
     lines.append(f"namespace std {{ using ::{name}; using ::{name}f; }}")
     return lines
 
@@ -89,4 +115,17 @@ def header(name: str) -> str:
 @cache
 def text() -> str:
     core, *others = map(header, HEADERS)
-    return "\n".join([core, *_math(), *others])
+    # In braces, all of it is one node of the tree, which a search for the user's declarations skips at once.
+    return "\n".join(['extern "C++" {', core, *_math(), *_packed_integers(), *others, "}"])
+
+
+def directives(defines: Sequence[str]) -> str:
+    """The user's macros, from the form that follows nvcc's -D. They come after our headers, so cannot change those."""
+    lines = []
+    for define in defines:
+        name, equals, value = define.partition("=")
+        if not re.fullmatch(r"(?!defined$)[^\W\d]\w*(\([\w, .]*\))?", name):
+            raise CppRefusal.BAD_MACRO_NAME(name=name)
+        body = " ".join(value.splitlines()).rstrip("\\ ") if equals else "1"
+        lines.append(f"#define {name} {body}")
+    return "\n".join([*lines, "#ifdef NDEBUG", "#undef assert", "#define assert(...) ((void)0)", "#endif", ""])

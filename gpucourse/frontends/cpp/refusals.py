@@ -1,8 +1,9 @@
-"""Every way in which the C++ front end says no."""
+"""Every way in which the C++ front end says no, and its cautions."""
 
 from enum import unique
 
 from gpucourse.simt.refusals import Refusals
+from gpucourse.text.findings import Sentences
 
 
 @unique
@@ -12,6 +13,15 @@ class CppRefusal(Refusals):
         "The source has {size:,} bytes, and the limit is {limit:,}.",
         "Pass only the file with the kernel.",
     )
+    MACROS_TOO_LARGE = (
+        "The source's macros expand to over {limit:,} tokens.",
+        "Write the repetition on this line as a loop or a function.",
+    )
+    EXPRESSION_TOO_LONG = (
+        "This expression has over {limit:,} tokens, once its macros are expanded.",
+        "Write it as a loop, or split it into several statements.",
+    )
+    BAD_MACRO_NAME = "`{name}` cannot be the name of a macro.", "Use letters, digits and `_`, and start with a letter."
     LOOKS_LIKE_A_PATH = "`{text}` is a file's name, not C++.", 'To read that file, write cpp(Path("{text}")).'
     CLANG = "{message}", ""
     CLANG_WITHOUT_HEADERS = "{message}", "\nThese headers were not found, and were left out: {headers}."
@@ -31,14 +41,24 @@ class CppRefusal(Refusals):
         "`{name}` is in constant memory, and only the host code gives it values.",
         'Host code is not run, so pass them: cpp(source, symbols={{"{name}": array}}).',
     )
+    POINTER_NOT_SET = (
+        "`{name}` holds a pointer, and only the host code gives it a value.",
+        'Host code is not run, so pass an array for each pointer: cpp(source, symbols={{"{name}": {example}}}).',
+    )
     WRITES_A_CONSTANT = "`{name}` is in constant memory, which a kernel cannot change.", "Write to an argument instead."
     STEP_NEVER_ARRIVES = (
         "This loop never ends, because its step is not above zero.",
         "Check what it adds to its counter.",
     )
     BAD_FORMAT = (
-        "The format of this printf does not fit its arguments.",
-        "Give one argument of the right type for each %.",
+        "The format of this printf has a % that starts no known conversion.",
+        "To print a percent sign, write %%.",
+    )
+    TOO_FEW_TO_PRINT = "The format of this printf has `{field}`, and no argument is left for it.", "Add the argument."
+    STRUCT_TO_PRINT = "printf cannot print `{kind}`, which is a struct.", "Print each of its members."
+    WRONG_KIND_TO_PRINT = (
+        "The format of this printf has `{field}`, but its argument is `{kind}`, so a GPU would print junk.",
+        "Write `{cure}`.",
     )
     # The launch.
     WRONG_ARGUMENT = "`{name}` is `{expected}`, but it was given {given}.", "Pass {cure}."
@@ -76,3 +96,42 @@ class CppRefusal(Refusals):
         "Trace it on a card with warps of 32, such as the A100.",
     )
     NO_TENSOR_FORMAT = "The {gpu} has no tensor cores for {format}.", "Trace it on a card that has, such as the A100."
+
+
+@unique
+class CppCaution(Sentences):
+    # nvcc refuses these. Each is the reason in `Caution.ON_LINE`.
+    WARP_SIZE_IS_NO_CONSTANT = (
+        "For nvcc, `warpSize` is a variable, and this needs a constant. Write 32 here, or define your own: "
+        "`constexpr int WARP_SIZE = 32;`."
+    )
+    HOST_TABLE = "`{name}` is in the host's memory. Write `__device__` before its definition."
+    HOST_CONSTANT_BY_REFERENCE = (
+        "`{name}` is in the host's memory, so a kernel cannot pass it by reference. Write `__device__` before its "
+        "definition."
+    )
+    HOST_CONSTEXPR = "`{name}` is host code, even though it is constexpr. Write `__host__ __device__` before it."
+    HOST_LIBRARY = "This `{name}` is from `std::`, which is host code. Write `cuda::std::` in place of `std::`."
+    HOST_MIN_OR_MAX = "`std::{name}` is host code. Write `{name}` with no `std::`."
+    HOST_MATH = "In a kernel, `{name}` takes only `float` or `double`. Put `(float)` before each argument."
+    HOST_TWIN = "nvcc does not let a host function and a device function `{name}` have the same parameters. Rename one."
+    ONLY_NUMBERS = "`{name}` takes a number, and not `{kind}`. Call it once for each number that you need."
+    NO_CACHE_HINT = "`{name}` has no form for `{kind}`. Use the pointer itself, as in `*p`."
+    NEEDS_A_MASK = "NVIDIA's GPUs no longer have `{name}`. Write `{name}_sync(0xffffffff, ...)`."
+    NO_LANE_ID = "Only HIP has `__lane_id`. In a 1-D block, write `threadIdx.x % 32`."
+    MIXED_HALF = "nvcc does not mix `{short}` with `{other}` in one operation. Put `(float)` before the `{short}`."
+    THREAD_LOCAL = "A kernel cannot have a `thread_local` variable. Leave that word out: each thread has its own."
+    EMPTY_ARRAY = "An array in a kernel needs at least one element. Give `{name}` a size of 1 or more."
+    MARKED_LAMBDA = "A lambda in a kernel is device code already. Leave out its `__device__` and `__host__`."
+    INLINE_TWICE = "`__forceinline__` includes `inline`. Leave out `inline`."
+    # nvcc takes these, and a GPU does something else.
+    WRONG_WIDTH_TO_PRINT = (
+        "On line {number}, printf's `{field}` reads {bits} bits, but its argument is `{kind}`, so a GPU may print "
+        "wrong values. Write `{cure}`."
+    )
+    HALF_TO_PRINT = "On line {number}, printf is given `{kind}`, which a GPU prints as junk. Put `(float)` before it."
+    TOO_MANY_TO_PRINT = "On line {number}, printf has more arguments than its format uses. Give each argument a %."
+    NO_CLOCK = (
+        "Line {number} reads the clock, and the engine has none: each reading is {step:,} more than the one before. "
+        "For a time, pass the trace to `timeline`."
+    )

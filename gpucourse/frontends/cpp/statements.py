@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gpucourse.frontends.cpp import calls, loops, lvalues
+from gpucourse.frontends.cpp import calls, loops, lvalues, structured_bindings
 from gpucourse.frontends.cpp.arithmetic import number, operate
 from gpucourse.frontends.cpp.expressions import test_of
 from gpucourse.frontends.cpp.initializers import initialize
@@ -209,6 +209,7 @@ STATEMENTS: dict[str, Callable[[Translator, Node], None]] = {
     "COMPOUND_STMT": _in_a_scope(_sequence),
     "DECL_STMT": _declarations,
     "VAR_DECL": _variable,
+    "UNEXPOSED_DECL": structured_bindings.declare,
     "IF_STMT": _in_a_scope(_if),
     "SWITCH_STMT": _in_a_scope(_switch),
     "RETURN_STMT": _return,

@@ -6,6 +6,7 @@ from gpucourse.frontends.cpp import pointers, prelude
 from gpucourse.frontends.cpp.arithmetic import convert, number
 from gpucourse.frontends.cpp.initializers import has_defaults, initialize, is_construction
 from gpucourse.frontends.cpp.items import InMemory, Item, StructInRegisters
+from gpucourse.frontends.cpp.parameters import example_of
 from gpucourse.frontends.cpp.refusals import CppRefusal
 from gpucourse.frontends.cpp.syntax import Node
 from gpucourse.frontends.cpp.translator import Translator
@@ -53,6 +54,12 @@ def static(translator: Translator, declaration: Node) -> Item:
     require_no_errors(translator, declaration)
     if ctype.scalar and ctype.is_const and name not in translator.symbols and declaration.number is not None:
         return number(declaration.number, ctype.scalar)
+    given = declaration.initializer
+    if given and ctype.is_const and name not in translator.symbols:
+        if ctype.is_pointer and given.bare.kind == "STRING_LITERAL":
+            return given.bare.string
+        if ctype.is_struct and is_construction(given.bare) and given.bare.arguments:  # as in `const dim3 tile(8, 8);`
+            return translator.evaluate(given)
     if declaration.key not in translator.statics:
         translator.statics[declaration.key] = _declare(translator, declaration)
     return translator.statics[declaration.key]
@@ -101,8 +108,9 @@ def _declare(translator: Translator, declaration: Node) -> InMemory:
             if space == "constant"
             else tr("a variable of over {limit:,} bytes in global memory", limit=MAX_BYTES[space])
         )
-    if space != "shared" and ctype.is_pointer:
-        raise translator.unsupported(tr("pointers that the host stores in a __device__ or __constant__ variable"))
+    needs_arrays = ctype.holds_pointers if space == "constant" else space == "global" and ctype.is_pointer
+    if needs_arrays and not given and name not in translator.symbols:
+        raise CppRefusal.POINTER_NOT_SET(translator.line, name=name, example=example_of(ctype))
     alignment = OVER_ALIGNED if declaration.has("ALIGNED") else 1
     label = _unique_name(translator, declaration) if space == "global" else name
     allocation = pointers.allocate(translator, declaration.key, label, space, ctype, alignment)

@@ -155,9 +155,12 @@ class Node:
         return any(child.kind == f"{attribute}_ATTR" for child in self.children)
 
     def walk(self) -> Iterator["Node"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        """Parents first. It does not recurse, since a long sum is a very deep tree."""
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting += reversed(node.children)
 
     @property
     def bare(self) -> "Node":

@@ -38,7 +38,6 @@ NOT_RUN = {
     "CXX_TRY_STMT": later("exceptions"),
     "CXX_THROW_EXPR": later("exceptions"),
     "CASE_STMT": later("a case label inside a nested statement"),
-    "UNEXPOSED_DECL": later("structured bindings"),
 }
 
 
@@ -110,6 +109,7 @@ class Translator:
         self.initializing_static: InMemory | None = None  # the one of those whose initializer is being read
         self.lines: dict[tuple[str, int], Line] = {}
         self.discarded: Node | None = None  # the latest expression whose value nobody uses
+        self.cautions: list[Callable[[], str]] = []
         self.outliving: set[Allocation] = set()  # variables that were returned by value, and stand for the copy
         self._scopes: list[set[Allocation]] = [set()]
         self._statement_count = 0

@@ -4,6 +4,7 @@ from gpucourse.frontends.cpp.c_types import CType
 from gpucourse.frontends.cpp.syntax import FUNCTIONS, Node
 
 CASTS = {"CSTYLE_CAST_EXPR", *(f"CXX_{kind}_CAST_EXPR" for kind in ("STATIC", "REINTERPRET", "CONST", "FUNCTIONAL"))}
+OBJECTS = {"VAR_DECL", "PARM_DECL", "FIELD_DECL", "UNEXPOSED_DECL"}  # the last is a name in a structured binding
 
 
 def unparenthesized(node: Node) -> Node:
@@ -14,7 +15,7 @@ def is_lvalue(node: Node) -> bool:
     """Where clang reads an lvalue, it wraps it in a conversion whose type is not const."""
     match node.kind:
         case "DECL_REF_EXPR" | "MEMBER_REF_EXPR":
-            return node.referenced is not None and node.referenced.kind in ("VAR_DECL", "PARM_DECL", "FIELD_DECL")
+            return node.referenced is not None and node.referenced.kind in OBJECTS
         case "ARRAY_SUBSCRIPT_EXPR" | "COMPOUND_ASSIGNMENT_OPERATOR":
             return True
         case "UNARY_OPERATOR":
@@ -42,3 +43,10 @@ def modifies_an_lvalue(node: Node) -> bool:
 
 def may_have_effects(node: Node) -> bool:
     return any(part.kind == "CALL_EXPR" or modifies_an_lvalue(part) for part in node.walk())
+
+
+def is_modified(variable: Node) -> bool:
+    """Whether its function assigns to it by name."""
+    changes = filter(modifies_an_lvalue, Node(variable.cursor.semantic_parent).walk())
+    targets = [change.operands[0].bare.referenced for change in changes]
+    return any(target and target.key == variable.key for target in targets)

@@ -162,7 +162,7 @@ class Opcode(Enum):
     MMA = auto()  # [format, the tiles D, A, B and C] (mask, a lane's elements of A, B and C)
     # Printing: (numbers).
     PRINT = auto()  # [a template for str.format]
-    PRINTF = auto()  # [a template for %, the letter of each field, each field's text or None for a number]
+    PRINTF = auto()  # [the format, as its texts and its fields]
 
     # What is said of the threads that reach a `Check` node.
     CHECK_COUNTER = auto()  # [its name] (start, step, length): an int must hold the value that ends a counted loop

@@ -15,6 +15,7 @@ from gpucourse.simt.ir.types import UNSIGNED_MASKS, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine import tensor_cores, threads, warp_ops
 from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.printf_formats import FormatField, format_line
 from gpucourse.simt.refusals import Refusal, Refusals
 from gpucourse.simt.semantics.arithmetic import select
 
@@ -71,25 +72,8 @@ def python_print(template: str) -> Callable[..., Value]:
     return partial(threads.write, template.format)
 
 
-def printf(template: str, letters: str, texts: Sequence[str | None]) -> Callable[..., Value]:
-    def format_line(*numbers: Value) -> str:
-        remaining = iter(numbers)
-        fields = [
-            _as_printf_reads(letter, next(remaining)) if text is None else text
-            for letter, text in zip(letters, texts, strict=True)
-        ]
-        return template % tuple(fields)
-
-    return partial(threads.write, format_line)
-
-
-def _as_printf_reads(letter: str, number: Value) -> Value:
-    """The letter, and not the type, says whether an integer has a sign."""
-    if letter in "di":
-        return number.view(f"i{number.itemsize}").item()
-    if letter in "ouxXpc":
-        return number.view(f"u{number.itemsize}").item()
-    return number
+def printf(pieces: Sequence[str | FormatField]) -> Callable[..., Value]:
+    return partial(threads.write, partial(format_line, pieces))
 
 
 def raise_exception(exception: type[BaseException], text: str | Phrase, batch: Batch, lanes: Lanes, line: Line) -> None:

@@ -3,16 +3,17 @@
 #define __CUDACC_VER_MAJOR__ 13
 #define __CUDACC_VER_MINOR__ 0
 #define CUDART_VERSION 13000
-#define __global__ __attribute__((global))
-#define __device__ __attribute__((device))
-#define __host__ __attribute__((host))
-#define __shared__ __attribute__((shared))
-#define __constant__ __attribute__((constant))
+// A macro that the kernel's code expands uses only reserved words, so that no macro of the user's can change it.
+#define __global__ __attribute__((__global__))
+#define __device__ __attribute__((__device__))
+#define __host__ __attribute__((__host__))
+#define __shared__ __attribute__((__shared__))
+#define __constant__ __attribute__((__constant__))
 #define __managed__ __device__
 #define __forceinline__ inline
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 #define __grid_constant__
-#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __align__(bytes) __attribute__((__aligned__(bytes)))
 
 typedef unsigned long size_t, uintptr_t, uint64_t, ulong;
 typedef long ptrdiff_t, intptr_t, int64_t, ssize_t;
@@ -22,6 +23,14 @@ typedef unsigned short uint16_t, ushort;
 typedef short int16_t;
 typedef unsigned char uint8_t;
 typedef signed char int8_t;
+typedef long intmax_t, int_least64_t, int_fast16_t, int_fast32_t, int_fast64_t, clock_t;
+typedef unsigned long uintmax_t, uint_least64_t, uint_fast16_t, uint_fast32_t, uint_fast64_t;
+typedef int8_t int_least8_t, int_fast8_t;
+typedef uint8_t uint_least8_t, uint_fast8_t;
+typedef int16_t int_least16_t;
+typedef uint16_t uint_least16_t;
+typedef int32_t int_least32_t;
+typedef uint32_t uint_least32_t;
 typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 
 #define NULL nullptr
@@ -32,6 +41,15 @@ typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 #define CUDART_INF_F INFINITY
 #define CUDART_NAN_F NAN
 #define CUDART_PI_F 3.141592654f
+#define CUDART_INF HUGE_VAL
+#define CUDART_NAN ((double)NAN)
+#define CUDART_PI 3.1415926535897931
+#define CUDART_L2E_F 1.442695041f
+#define CUDART_LN2_F 0.693147181f
+#define CUDART_SQRT_TWO_F 1.414213562f
+#define CUDART_SQRT_HALF_F 0.707106781f
+#define FLT_MANT_DIG 24
+#define DBL_MANT_DIG 53
 #define FLT_MAX __FLT_MAX__
 #define FLT_MIN __FLT_MIN__
 #define FLT_EPSILON __FLT_EPSILON__
@@ -39,6 +57,10 @@ typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 #define DBL_MIN __DBL_MIN__
 #define DBL_EPSILON __DBL_EPSILON__
 #define CHAR_BIT 8
+#define CHAR_MAX 127
+#define CHAR_MIN (-128)
+#define SCHAR_MAX 127
+#define SCHAR_MIN (-128)
 #define UCHAR_MAX 255
 #define SHRT_MAX 32767
 #define SHRT_MIN (-32768)
@@ -51,6 +73,18 @@ typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 #define LLONG_MAX __LONG_LONG_MAX__
 #define LLONG_MIN (-LLONG_MAX - 1)
 #define ULLONG_MAX (~0ull)
+#define ULONG_MAX (~0ul)
+#define INT8_MAX 127
+#define INT8_MIN (-128)
+#define UINT8_MAX 255
+#define INT16_MAX 32767
+#define INT16_MIN (-32768)
+#define UINT16_MAX 65535
+#define INT64_MIN LONG_MIN
+#define INT32_C(n) n
+#define UINT32_C(n) n##u
+#define INT64_C(n) n##l
+#define UINT64_C(n) n##ul
 #define INT32_MAX INT_MAX
 #define INT32_MIN INT_MIN
 #define UINT32_MAX UINT_MAX
@@ -90,13 +124,10 @@ __host__ __device__ int printf(const char*, ...);
 __host__ __device__ void* memcpy(void*, const void*, size_t);
 __host__ __device__ void* memset(void*, int, size_t);
 __host__ __device__ void __assert(bool, const char*);
-#ifdef NDEBUG
-#define assert(...) ((void)0)
-#else
 #define assert(...) __assert(bool(__VA_ARGS__), #__VA_ARGS__)
-#endif
 __device__ inline void __trap() { __assert(false, "__trap()"); }
-__device__ inline long long clock64() { __not_run("clock() and clock64()"); return 0; }
+__device__ long long clock64();
+__device__ unsigned __isGlobal(const void*), __isShared(const void*), __isConstant(const void*), __isLocal(const void*);
 __device__ inline long clock() { return clock64(); }
 __device__ inline void __nanosleep(unsigned) {}
 
@@ -112,6 +143,11 @@ __device__ unsigned umin(unsigned, unsigned); __device__ unsigned umax(unsigned,
 __device__ int __popc(unsigned), __popcll(unsigned long long), __clz(int), __clzll(long long), __ffs(int), __ffsll(long long);
 __device__ unsigned __brev(unsigned), __umulhi(unsigned, unsigned), __umul24(unsigned, unsigned);
 __device__ unsigned __byte_perm(unsigned, unsigned, unsigned), __sad(int, int, unsigned), __usad(unsigned, unsigned, unsigned);
+__device__ int __hadd(int, int), __rhadd(int, int), __double2hiint(double), __double2loint(double);
+__device__ unsigned __uhadd(unsigned, unsigned), __urhadd(unsigned, unsigned);
+__device__ double __hiloint2double(int, int);
+__device__ long long llmin(long long, long long), llmax(long long, long long);
+__device__ unsigned long long ullmin(unsigned long long, unsigned long long), ullmax(unsigned long long, unsigned long long);
 __device__ int __mulhi(int, int), __mul24(int, int);
 __device__ unsigned long long __brevll(unsigned long long), __umul64hi(unsigned long long, unsigned long long);
 __device__ long long __mul64hi(long long, long long);
@@ -119,6 +155,8 @@ __device__ float __expf(float), __exp10f(float), __logf(float), __log2f(float), 
 __device__ float __tanf(float), __tanhf(float), __powf(float, float), __fdividef(float, float), __saturatef(float);
 __device__ void __sincosf(float, float*, float*);
 __device__ inline float fdividef(float a, float b) { return a / b; }
+__device__ inline float nanf(const char*) { return NAN; }
+__device__ inline double nan(const char*) { return NAN; }
 __device__ inline int __float_as_int(float x) { return __bits_as<int>(x); }
 __device__ inline unsigned __float_as_uint(float x) { return __bits_as<unsigned>(x); }
 __device__ inline float __int_as_float(int x) { return __bits_as<float>(x); }

@@ -2,10 +2,6 @@
 namespace std {
 using ::size_t; using ::ptrdiff_t; using ::uintptr_t; using ::abs; using ::printf; using ::memcpy;
 using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t;
-template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }
-template <class T> constexpr T max(T a, T b) { return a < b ? b : a; }
-template <class T> constexpr T clamp(T x, T low, T high) { return min(max(x, low), high); }
-template <class T> __host__ __device__ void swap(T& a, T& b) { T kept = a; a = b; b = kept; }
 template <class T, T v> struct integral_constant { static constexpr T value = v; constexpr operator T() const { return v; } };
 template <bool v> using bool_constant = integral_constant<bool, v>;
 typedef bool_constant<true> true_type;
@@ -22,15 +18,33 @@ template <bool yes, class T = void> using enable_if_t = typename enable_if<yes, 
 template <bool, class A, class B> struct conditional { typedef A type; };
 template <class A, class B> struct conditional<false, A, B> { typedef B type; };
 template <bool yes, class A, class B> using conditional_t = typename conditional<yes, A, B>::type;
-template <class T> struct numeric_limits {
-    static constexpr T max() { return T(-1) > 0 ? T(-1) : T(~0ull >> (65 - 8 * sizeof(T))); }
-    static constexpr T min() { return T(-1) > 0 ? 0 : -max() - 1; }
-    static constexpr T lowest() { return min(); }
-};
-#define __LIMITS(T, P) template <> struct numeric_limits<T> { \
-    static constexpr T max() { return P##_MAX; } static constexpr T min() { return P##_MIN; } \
-    static constexpr T lowest() { return -P##_MAX; } static constexpr T epsilon() { return P##_EPSILON; } \
-    static constexpr T infinity() { return INFINITY; } static constexpr T quiet_NaN() { return NAN; } };
-__LIMITS(float, FLT) __LIMITS(double, DBL)
+#define __TRAIT(name) template <class T> struct name : bool_constant<__##name(T)> {}; template <class T> constexpr bool name##_v = __##name(T);
+__TRAIT(is_signed) __TRAIT(is_unsigned) __TRAIT(is_arithmetic) __TRAIT(is_pointer) __TRAIT(is_const) __TRAIT(is_enum)
+#define __TRANSFORM(name, builtin) template <class T> struct name { typedef builtin(T) type; }; template <class T> using name##_t = builtin(T);
+__TRANSFORM(remove_reference, __remove_reference_t) __TRANSFORM(remove_const, __remove_const) __TRANSFORM(remove_cv, __remove_cv)
+__TRANSFORM(remove_pointer, __remove_pointer) __TRANSFORM(decay, __decay)
+__TRANSFORM(make_signed, __make_signed) __TRANSFORM(make_unsigned, __make_unsigned)
+template <class T> __host__ __device__ constexpr remove_reference_t<T>&& move(T&& x) { return static_cast<remove_reference_t<T>&&>(x); }
+template <class T> __host__ __device__ constexpr T&& forward(remove_reference_t<T>& x) { return static_cast<T&&>(x); }
 }
-namespace cuda { namespace std = ::std; }
+
+// In std these are host code. clang lets a kernel call them, since they are constexpr, and nvcc_rules.py cautions.
+#define __LIMITS(Q, T, P) template <> struct numeric_limits<T> { \
+    Q static T max() { return P##_MAX; } Q static T min() { return P##_MIN; } \
+    Q static T lowest() { return -P##_MAX; } Q static T epsilon() { return P##_EPSILON; } \
+    Q static T infinity() { return INFINITY; } Q static T quiet_NaN() { return NAN; } };
+#define __ALGORITHMS(Q) \
+    template <class T> Q T min(T a, T b) { return b < a ? b : a; } \
+    template <class T> Q T max(T a, T b) { return a < b ? b : a; } \
+    template <class T> Q T clamp(T x, T low, T high) { return x < low ? low : high < x ? high : x; } \
+    template <class T> Q void swap(T& a, T& b) { T kept = a; a = b; b = kept; } \
+    template <class T> struct numeric_limits { \
+        Q static T max() { return T(-1) > 0 ? T(-1) : T(~0ull >> (65 - 8 * sizeof(T))); } \
+        Q static T min() { return T(-1) > 0 ? 0 : -max() - 1; } \
+        Q static T lowest() { return min(); } }; \
+    __LIMITS(Q, float, FLT) __LIMITS(Q, double, DBL)
+namespace std { __ALGORITHMS(constexpr) }
+namespace cuda { namespace std { using namespace ::std; __ALGORITHMS(__host__ __device__ constexpr) } }
+
+#define typeof __typeof__
+#define offsetof(T, member) __builtin_offsetof(T, member)

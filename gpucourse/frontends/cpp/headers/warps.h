@@ -1,5 +1,6 @@
 // Barriers, shuffles and votes.
-__device__ void __syncthreads(), __syncwarp(__MASK mask = __FULL_MASK), __sync_grid();
+extern "C" __device__ void __syncthreads();
+__device__ void __syncwarp(__MASK mask = __FULL_MASK), __sync_grid();
 __device__ int __syncthreads_count(int), __syncthreads_and(int), __syncthreads_or(int);
 __device__ unsigned __lane_id();
 __device__ __MASK __activemask(), __ballot_sync(__MASK, int);
