@@ -94,7 +94,7 @@ class Schedule(Plan):
         return executor.run(self, buffers, op)
 
     def verify(self) -> None:
-        """Raise a ScheduleError at the first message that cannot be right, or for a rank that ends incomplete."""
+        """Raise a ScheduleError if it is wrong. Where one message is certainly the cause, the error names it."""
         verifier.verify(self)
 
     def cost(self, size: float, links: costs.Link | costs.Cluster = costs.ILLUSTRATIVE) -> float:

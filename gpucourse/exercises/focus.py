@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from gpucourse.exercises.results import Verdict
 from gpucourse.simt import Trace
+from gpucourse.simt.errors import Line
 from gpucourse.text.language import tr
 from gpucourse.views import Picture
 from gpucourse.views.catalog import TRACE_VIEWS
@@ -36,3 +37,4 @@ class Judgment(NamedTuple):
 
     verdict: Verdict
     focus: Focus | None
+    lines: tuple[Line, ...] = ()  # that a broken budget blames

@@ -83,7 +83,8 @@ class KernelJudge:
         if failed is None:
             return Outcome(verdicts, partial(self._draw, runs[0].trace, None))
         aspect = next(aspect for aspect in ("safety", "values", "cost") if failed.failed(aspect))
-        advise = cache(partial(_advice, failed.trace)) if aspect == "cost" else None
+        blamed = failed.judgments[aspect].lines
+        advise = cache(partial(_advice, failed.trace, blamed)) if blamed else None
         return Outcome(verdicts, partial(self._draw, failed.trace, failed.judgments[aspect].focus), advise)
 
     def _draw(self, t: Trace, focus: Focus | None) -> Picture:
@@ -194,8 +195,9 @@ def _why_it_cannot_run(error: KernelError, case: Case) -> str:
     return coded_as(error.cause, Said.CANNOT_RUN(refusal=refusal))
 
 
-def _advice(t: Trace) -> str:
-    advice = advice_at_scale(t, IN_THE_CODE)
+def _advice(t: Trace, blamed: tuple[Line, ...]) -> str:
+    """Only about a line that the broken budget blames. Work on any other would not make the check pass."""
+    advice = advice_at_scale(t, IN_THE_CODE, blamed)
     if advice is None:
         return ""
     return Said.ADVICE(device=t.gpu.device.name, gain=advice.gain, line=advice.line, message=advice.message)

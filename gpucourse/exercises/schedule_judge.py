@@ -59,7 +59,7 @@ class ScheduleJudge:
                 schedule = as_schedule(result, self.operator, ranks)
             except (AnswerFailed, ValueError) as failure:
                 return wrong(Said.BAD_SCHEDULE(ranks=counted(ranks, "rank"), fault=failure))
-            fault, stray = first_fault(schedule), self._stray_message(schedule)
+            fault, stray = first_fault(schedule, self.allowed), self._stray_message(schedule)
             with_ranks = partial(Said.BAD_SCHEDULE, ranks=counted(ranks, "rank"))
             verdicts = [
                 Verdict("values", not fault, with_ranks(fault=fault.message) if fault else Said.ALL_RANKS_RIGHT())

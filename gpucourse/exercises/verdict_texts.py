@@ -36,7 +36,6 @@ class Said(Sentences):
     LANES_LOST = "Most is lost on {line}, where {share:.0%} of lanes are live."
     ONE_THAT_WAITS = "For example, {who} waits while its warp runs that line."
     BUSIEST_THREAD = "That is {who}, on {line}."
-    BUSIEST_BLOCK = "That is {block}."
     WAITS_ON_LINES = "The warp of {who} waits for the loads on these lines: {lines}."
     WORST_LOADS = "That is the loads on {line}."
     WORST_STORES = "That is the stores on {line}."

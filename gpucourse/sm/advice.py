@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpucourse import hardware
 from gpucourse.hardware.printing import paragraph
 from gpucourse.simt import Trace
+from gpucourse.simt.errors import Line
 from gpucourse.sm import what_if
 from gpucourse.sm.advice_texts import AdviceText
 from gpucourse.sm.predictions import Prediction, predict
@@ -107,10 +108,15 @@ def advise(t: Trace, gpu: str | hardware.GPU | None = None) -> AdviceList:
     return AdviceList(_advice(t, model, KINDS, _gain_in_launch), t, model)
 
 
-def advice_at_scale(t: Trace, kinds: Iterable[str]) -> Advice | None:
-    """The best of some kinds for a GPU full of such blocks. An exercise's launch is too small to show any gain."""
+def advice_at_scale(t: Trace, kinds: Iterable[str], lines: Iterable[Line] | None = None) -> Advice | None:
+    """The best of some kinds for a GPU full of such blocks. An exercise's launch is too small to show any gain.
+
+    With `lines`, a cause counts only if it costs most on one of them."""
     model = predict(workload_of(t), t.gpu)
     found = _advice(t, model, kinds, _gain_at_scale)
+    if lines is not None:
+        wanted = {(line.number, line.text.strip()) for line in lines}
+        found = [advice for advice in found if (advice.line, advice.source) in wanted]
     return max(found, key=lambda advice: advice.gain, default=None)
 
 

@@ -383,3 +383,46 @@ RIGHT = {
     ],
     "24-alltoall": [[("(src + distance) % p", "(src - distance) % p if p & (p - 1) else src ^ distance")]],
 }
+
+# Other ways to share the work, which a budget must leave room for.
+RIGHT["05-own-run"] += [
+    [
+        kernel(
+            "squares(values, out)",
+            f"each = -(-values.size // ({unit} * cuda.gridsize(1) // {team})) * {unit}\n"
+            f"start = cuda.grid(1) // {team} * each\n"
+            f"for i in range(start + cuda.grid(1) % {team}, min(start + each, values.size), {team}):\n"
+            "    out[i] = values[i] * values[i]",
+        )
+    ]
+    for team, unit in [(64, 1), (32, 1), (64, 128), (32, 64)]  # each block or warp has its own run
+]
+RIGHT["17-fast"] += [
+    [
+        (
+            "cuda.blockIdx.x, x.shape[0], cuda.gridDim.x",
+            "128 * cuda.blockIdx.x, min(128 * cuda.blockIdx.x + 128, x.shape[0])",
+        )
+    ],
+    [
+        kernel(  # half a warp for each of two samples
+            "fast_gradient(x, error, grad)",
+            "t, half = cuda.threadIdx.x, cuda.laneid // 16\n"
+            "for start in range(0, x.shape[1], 64):\n"
+            "    feature, total = start + t // 32 * 16 + t % 16, np.float32(0)\n"
+            "    if feature < x.shape[1]:\n"
+            "        for sample in range(2 * cuda.blockIdx.x + half, x.shape[0], 2 * cuda.gridDim.x):\n"
+            "            total += error[sample] * x[sample, feature]\n"
+            "    total += cuda.shfl_down_sync(0xFFFFFFFF, total, 16)\n"
+            "    if half == 0 and feature < x.shape[1]:\n"
+            "        cuda.atomic.add(grad, feature, total / np.float32(x.shape[0]))",
+        )
+    ],
+]
+RIGHT["23-flash"] += [
+    [
+        ("(32, 4), np.float32", "(32, 4), np.float16"),
+        ("* keys[j, d]", "* np.float32(keys[j, d])"),
+        ("* values[j, d]", "* np.float32(values[j, d])"),
+    ]
+]

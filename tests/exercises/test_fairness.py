@@ -2,9 +2,10 @@
 
 import pytest
 from exercises.answering import answer_in, checked, edited
-from exercises.right_answers import RIGHT
+from exercises.right_answers import RIGHT, kernel
 
 from gpucourse import check
+from gpucourse.exercises.kernel_judge import KernelJudge
 from gpucourse.exercises.mutants import mutants_of, without_endless_loops
 from gpucourse.exercises.registry import all_exercises, find
 
@@ -69,8 +70,56 @@ def test_every_mutant_fails_unless_it_is_harmless(exercise_id):
             "In step 2, rank 0 copies chunk 2",
             "goes wrong in step 2",
         ),
+        (
+            "16-two-levels",
+            [("[r % 2], reduce=True", "[r % 2], reduce=r != 3")],
+            "In step 2, rank 3 copies",
+            "goes wrong in step 2",
+        ),
+        (
+            "16-two-levels",
+            [("[1 - r % 2], reduce=True", "[1 - r % 2]")],
+            "In step 1, rank 0 copies",
+            "goes wrong in step 1",
+        ),
+        (
+            "16-two-levels",
+            [("1 - r % 2], reduce=True) for r in range(p)", "1 - r % 2], reduce=True) for r in range(3)")],
+            "`3→2:+0` in step 1",
+            "goes wrong in step 1",
+        ),
     ],
 )
 def test_the_picture_follows_the_verdict(exercise_id, edits, said, drawn):
     result = checked(exercise_id, edited(exercise_id, edits))
     assert said in result.reason and drawn in result.draw().alt
+
+
+def test_every_budget_has_a_rule_for_the_lesson_to_show():
+    for exercise in all_exercises(dropped_too=True):
+        if isinstance(exercise.judge, KernelJudge):
+            for case in exercise.judge.cases(exercise.inputs()):
+                assert all(budget.rule for budget in case.budgets), exercise.id
+
+
+def test_the_busiest_thread_is_blamed_on_its_busiest_line():
+    source = kernel(
+        "square(values, out)",
+        "if cuda.grid(1) == 0:\n    for i in range(1, out.size):\n        out[i] = values[i] ** 2\n    out[0] = values[0] ** 2",
+    )
+    assert "line 5, `out[i] = " in checked("01-square", source).reason
+
+
+def test_advice_is_only_about_the_line_that_broke_the_budget():
+    source = """@cuda.jit
+def square(values, out):
+    if cuda.grid(1) == 0:
+        spare = values[0]
+        for _ in range(400):
+            spare = math.sqrt(spare + 0.5)
+        for i in range(out.size * (spare > 0)):
+            out[i] = values[i] * values[i]"""
+    result = checked("01-square", source)
+    assert "line 8" in result.reason and "line 6" not in repr(result)
+    strided = edited("07-pad", [("(32, 65)", "(33, 64)")])
+    assert "without the cost on line 11" in repr(checked("07-pad", strided))

@@ -57,7 +57,7 @@ WRONG = {
         ),
         (
             ("cuda.grid(1), values.size, cuda.gridsize(1)", "values.size * (cuda.grid(1) == 0)"),
-            "^cost: Global load requests",
+            "^cost: Lanes in an average request: 1,",
         ),
     ],
     "05-add-bias": [
@@ -337,7 +337,7 @@ WRONG = {
         (
             ("cuda.blockIdx.x, x.shape[0], cuda.gridDim.x", "x.shape[0]"),
             ("cuda.threadIdx.x", "cuda.grid(1)"),
-            "^cost: Share of the loads",
+            "^cost: Global loads by the busiest thread",
         ),
     ],
     "17-errors": [
@@ -549,4 +549,155 @@ WRONG["17-errors"] += [
         "out-of-bounds",
     ),
     (("cuda.laneid, x.shape[1], 32", "cuda.laneid, x.shape[1] * (cuda.laneid < 8), 8"), "^cost: Load requests"),
+]
+
+
+def only_by(threads):
+    """The first few threads take all the elements, in place of one each."""
+    return (
+        "i = cuda.grid(1)\n    if i < out.size:",
+        f"for i in range(cuda.grid(1), out.size * (cuda.grid(1) < {threads}), {threads}):",
+    )
+
+
+# Answers in which a few threads, warps or blocks do everyone's work.
+BUSIEST = "^cost: .*busiest thread"
+ONE_WARP_FOR_ALL_ROWS = (
+    "row = cuda.grid(1) // 32\n    if row < x.shape[0]:",
+    "for row in range(x.shape[0] * (cuda.grid(1) < 32)):",
+)
+WRONG["07-pad"] += [
+    (
+        """@cuda.jit
+def row_sums(matrix, out):
+    for row in range(out.size * (cuda.blockIdx.x == 0)):
+        total = matrix[row, cuda.laneid] + matrix[row, cuda.laneid + 32]
+        for gap in (16, 8, 4, 2, 1):
+            total += cuda.shfl_down_sync(0xFFFFFFFF, total, gap)
+        if cuda.laneid == 0:
+            out[row] = total""",
+        BUSIEST,
+    )
+]
+WRONG["07-skew"] += [
+    (
+        ("    tile[y,", "    for y in range(32 * (cuda.threadIdx.y == 0)):\n        tile[y,"),
+        ("    out[left", "    for y in range(32 * (cuda.threadIdx.y == 0)):\n        out[left"),
+        BUSIEST,
+    )
+]
+WRONG["08-count-above"] += [
+    (
+        ("cuda.laneid == 0", "i == 0"),
+        ("cuda.atomic.add(count, 0, cuda.popc(votes))", "for value in values:\n            count[0] += value > limit"),
+        BUSIEST,
+    )
+]
+WRONG["09-search"] += [
+    (
+        """@cuda.jit
+def first_negative(x, out):
+    i = 2 * cuda.grid(1)
+    if i < out.size:
+        pair = cuda.local.array((2, 8), np.float32)
+        for k in range(2):
+            for row in range(8):
+                pair[k, row] = x[row, min(i + k, out.size - 1)]
+        for k in range(min(2, out.size - i)):
+            first = 8
+            for row in range(7, -1, -1):
+                if pair[k, row] < 0:
+                    first = row
+            out[i + k] = first""",
+        "^cost",
+    )
+]
+WRONG["10-tile"] += [
+    (
+        """@cuda.jit
+def add_mirror(image, out):
+    left = 256 * cuda.blockIdx.x
+    for row in range(32):
+        for t in range(cuda.threadIdx.x, 128 * (cuda.threadIdx.x < 32), 32):
+            out[row, left + t] = out[row, left + 255 - t] = image[row, left + t] + image[row, left + 255 - t]""",
+        BUSIEST,
+    )
+]
+WRONG["11-mixed"] += [(only_by(4), BUSIEST)]
+WRONG["12-stray"] += [(only_by(32), BUSIEST)]
+WRONG["17-fast"] += [
+    (
+        (
+            "feature = cuda.threadIdx.x\n    if feature < x.shape[1]:",
+            f"for feature in range(cuda.threadIdx.x, x.shape[1] * (cuda.threadIdx.x < {threads}), {threads}):",
+        ),
+        ("cuda.blockIdx.x, x.shape[0], cuda.gridDim.x", samples),
+        BUSIEST,
+    )
+    for threads, samples in [
+        (32, "cuda.blockIdx.x, x.shape[0] * (cuda.blockIdx.x < 2), min(2, cuda.gridDim.x)"),  # two warps in all
+        (64, "cuda.blockIdx.x, x.shape[0], cuda.gridDim.x"),  # two in each block
+    ]
+]
+WRONG["17-errors"] += [(tuple(text.replace("row", "sample") for text in ONE_WARP_FOR_ALL_ROWS), BUSIEST)]
+WRONG["19-four-at-once"] += [
+    (
+        (
+            "int i = blockIdx.x * blockDim.x + threadIdx.x;",
+            "if (blockIdx.x == 0) for (int i = threadIdx.x; 4 * i < out_size; i += 64)",
+        ),
+        BUSIEST,
+    )
+]
+WRONG["21-whole-tiles"] += [
+    (
+        (
+            "int top = 16 * blockIdx.y, left = 16 * blockIdx.x;",
+            "int top = 16 * blockIdx.y;\n    if (blockIdx.x == 0) for (int left = 0; left < b_columns; left += 16) {",
+        ),
+        ("mem_row_major);", "mem_row_major); }"),
+        "^cost: Products in the busiest warp",
+    )
+]
+WRONG["21-small"] += [
+    (
+        (
+            "int i = threadIdx.x; i < a_rows * b_columns; i += 32",
+            "int i = 0; threadIdx.x == 0 && i < a_rows * b_columns; i++",
+        ),
+        BUSIEST,
+    )
+]
+WRONG["22-add-norm"] += [
+    (
+        ("row, columns = cuda.grid(1) // 32, x.shape[1]", "columns = x.shape[1]\n    row = cuda.grid(1) // 32"),
+        ONE_WARP_FOR_ALL_ROWS,
+        BUSIEST,
+    )
+]
+WRONG["22-summarize"] += [(ONE_WARP_FOR_ALL_ROWS, BUSIEST)]
+WRONG["22-softmax"] += [
+    (("length, 128)", "length * (t < 64), 64)"), ("x.shape[1], 128)", "x.shape[1] * (t < 64), 64)"), BUSIEST)
+]
+WRONG["23-masks"] += [(tuple(text.replace("out.size", "q.shape[0]") for text in only_by(1)), BUSIEST)]
+
+# Answers that do what the text rules out.
+WRONG["23-one-pass"] += [
+    (
+        ("        m, total = np", "        scores = cuda.local.array(64, np.float32)\n        m, total = np"),
+        ("            new_m = max", "            scores[j] = score\n            new_m = max"),
+        "^cost: Elements of local arrays",
+    )
+]
+WRONG["23-flash"] += [
+    (
+        ("keys = cuda.shared.array((32, 4), np.float32)", "keys = cuda.shared.array((32, 4), np.float16)"),
+        ("query = cuda.local.array(4, np.float32)", "query = cuda.local.array(4, np.float16)"),
+        ("query[d] * keys[j, d]", "np.float32(query[d] * keys[j, d])"),
+        "^values",
+    ),
+    (  # these products happen to be exact
+        ("values[j, d]", "np.float32(np.float16(values[j, d]) * np.float16(kept[j]))"),
+        "^cost: Sums and products in FP16",
+    ),
 ]

@@ -5,6 +5,7 @@ from gpucourse.exercises.budgets.budget import Budget, Measured
 from gpucourse.exercises.budgets.counters import at_most
 from gpucourse.exercises.budgets.memory import (
     global_accesses,
+    lanes_per_request,
     load_requests_of,
     sectors_per_request,
     shared_bytes_loaded,
@@ -12,19 +13,24 @@ from gpucourse.exercises.budgets.memory import (
 )
 from gpucourse.exercises.budgets.resources import occupancy_on, shared_bytes
 from gpucourse.exercises.budgets.work import (
-    busiest_block,
     efficient,
     loads_per_thread,
+    local_elements,
+    no_fp16_arithmetic,
     stores_per_thread,
     uses,
     warp_iterations,
+    warps_share_the_rows,
 )
 
 __all__ = [
     "Budget",
     "Measured",
     "at_most",
-    "busiest_block",
+    "lanes_per_request",
+    "local_elements",
+    "no_fp16_arithmetic",
+    "warps_share_the_rows",
     "efficient",
     "global_accesses",
     "load_requests_of",

@@ -55,6 +55,6 @@ def at_most(counter: str, target: float, advice: str = "", rule: str = "") -> Bu
         count = getattr(t.by_line[line], counter)
         who, focus = first_warp_on(t, line, _view_of(counter))
         culprit = sentences(Said.MOST_ON_LINE(count=count, line=line.quoted), who) if count else ""
-        return Measured(getattr(t.counters, counter), culprit, focus)
+        return Measured(getattr(t.counters, counter), culprit, focus, (line,))
 
     return Budget(COUNTER_NAMES[counter], measure, amount(target, tr("The target")), advice, rule=rule)

@@ -22,6 +22,7 @@ from gpucourse.text.findings import sentences
 from gpucourse.text.language import tr
 
 Kind = Literal["load", "store", "atomic"]
+MIN_LANES = 16
 
 
 def waits_for_memory(target: int, advice: str, rule: str) -> Budget:
@@ -36,9 +37,10 @@ def waits_for_memory(target: int, advice: str, rule: str) -> Budget:
             for warp, program in enumerate(block.programs):
                 waits = waits_for_loads(program)
                 if len(waits) > worst.value:
-                    lines = ", ".join(map(str, sorted({step.instruction.line.number for step in waits})))
+                    lines = tuple(dict.fromkeys(step.instruction.line for step in waits))
+                    numbers = ", ".join(map(str, sorted({line.number for line in lines})))
                     who = t.launch.name_thread(warp * t.warp_size, number)
-                    worst = Measured(len(waits), Said.WAITS_ON_LINES(who=who, lines=lines))
+                    worst = Measured(len(waits), Said.WAITS_ON_LINES(who=who, lines=numbers), lines=lines)
         return worst
 
     return Budget(tr("Waits for memory in one warp"), measure, target, advice, rule=rule)
@@ -73,10 +75,31 @@ def sectors_per_request(target: float, advice: str = "") -> Budget:
         line, kind = max(averages, key=averages.__getitem__)
         who, focus = first_warp_on(t, line, "sectors")
         template = Said.WORST_LOADS if kind is Op.LOAD else Said.WORST_STORES
-        return Measured(averages[line, kind], sentences(template(line=line.quoted), who), focus)
+        return Measured(averages[line, kind], sentences(template(line=line.quoted), who), focus, (line,))
 
     rule = tr("Requests to global memory take at most {target:g} sectors on average, on every line.", target=target)
     return Budget(tr("Sectors per request"), measure, target, advice, style=".3g", rule=rule)
+
+
+def lanes_per_request(kind: Kind, space: str = "global", array: int | None = None, *, rule: str) -> Budget:
+    """Catches a kernel that has few sectors or no conflicts only because few lanes work. Half a warp is enough, which
+    leaves room for any ragged edge. A count of requests would also punish a second read of the same element."""
+
+    def measure(t: Trace) -> Measured:
+        lanes: Counter[Line] = Counter()
+        requests: Counter[Line] = Counter()
+        for _, event in accesses_of(t, kind, space, array):
+            lanes[event.operation.line] += len(event.threads)
+            requests[event.operation.line] += warps_in(t, event)
+        if not requests:
+            return Measured(t.warp_size, "")
+        line = max(requests, key=lambda line: t.warp_size * requests[line] - lanes[line])
+        culprit = Said.LANES_LOST(line=line.quoted, share=lanes[line] / (t.warp_size * requests[line]))
+        _, focus = first_warp_on(t, line, "steps")
+        return Measured(lanes.total() / requests.total(), culprit, focus, (line,))
+
+    what, advice = tr("Lanes in an average request"), tr("Use all 32 lanes.")
+    return Budget(what, measure, MIN_LANES, advice, at_least=True, style=".3g", rule=rule)
 
 
 def _tally(t: Trace, accesses: Iterator[tuple[int, Event]], count: Callable[[Event], float]) -> Measured:
@@ -87,9 +110,8 @@ def _tally(t: Trace, accesses: Iterator[tuple[int, Event]], count: Callable[[Eve
         return Measured(0, "", Focus("lines"))
     line = max(by_line, key=by_line.__getitem__)
     who, focus = first_warp_on(t, line, "lines")
-    return Measured(
-        sum(by_line.values()), sentences(Said.MOST_ON_LINE(count=round(by_line[line]), line=line.quoted), who), focus
-    )
+    culprit = sentences(Said.MOST_ON_LINE(count=round(by_line[line]), line=line.quoted), who)
+    return Measured(sum(by_line.values()), culprit, focus, (line,))
 
 
 def global_accesses(kind: Kind, target: int, advice: str = "", rule: str = "", array: int | None = None) -> Budget:

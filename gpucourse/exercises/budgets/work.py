@@ -1,6 +1,7 @@
 """Budgets on how the work is done, and how evenly lanes, threads and blocks share it."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,9 @@ from gpucourse.text.findings import sentences
 from gpucourse.text.language import tr
 
 MAX_SCALAR_BYTES = 8
+FP16_BYTES = 2
+WARP_SIZE = 32  # of the card that the lessons' exercises run on
+SUMS_AND_PRODUCTS = {Op.ADD_LIKE, Op.MULTIPLY_LIKE, Op.FMA_LIKE}
 
 
 def _first_idle_thread(t: Trace, line: Line) -> tuple[int, int] | None:
@@ -47,7 +51,7 @@ def efficient(target: float, advice: str = "") -> Budget:
             block, thread = idle
             culprit = sentences(culprit, Said.ONE_THAT_WAITS(who=t.launch.name_thread(thread, block)))
             focus = Focus("steps", block, thread, line.number)
-        return Measured(t.counters.warp_efficiency, culprit, focus)
+        return Measured(t.counters.warp_efficiency, culprit, focus, (line,))
 
     rule = tr("Warp efficiency is at least {target:.0%}.", target=target)
     return Budget(tr("Warp efficiency"), measure, target, advice, at_least=True, style=".1%", rule=rule)
@@ -64,30 +68,30 @@ def warp_iterations(target: int, advice: str, rule: str) -> Budget:
         line = max(by_line, key=by_line.__getitem__)
         count = by_line[line]
         who, focus = first_warp_on(t, line, "steps")
-        return Measured(by_line.total(), sentences(Said.MOST_ON_LINE(count=count, line=line.quoted), who), focus)
+        culprit = sentences(Said.MOST_ON_LINE(count=count, line=line.quoted), who)
+        return Measured(by_line.total(), culprit, focus, (line,))
 
     return Budget(tr("Loop tests, over all warps"), measure, target, advice, rule=rule)
 
 
-def _busiest_thread(t: Trace, kind: str, space: str, distinct: bool) -> Measured:
-    counts: Counter[tuple[int, int]] = Counter()
-    lines: dict[tuple[int, int], Line] = {}
+def _busiest_thread(t: Trace, kind: str, space: str, distinct: bool, array: int | None = None) -> Measured:
+    counts: defaultdict[tuple[int, int], Counter[Line]] = defaultdict(Counter)
     seen = set()
-    for block, (operation, threads, addresses) in accesses_of(t, kind, space):
+    for block, (operation, threads, addresses) in accesses_of(t, kind, space, array):
         assert addresses is not None
         # A vector, such as a float4, counts as one element for each of its words.
         elements = operation.size // WORD_BYTES if operation.size > MAX_SCALAR_BYTES else 1
         for thread, address in zip(threads.tolist(), addresses.tolist(), strict=True):
             if not distinct or (thread, block, address) not in seen:
                 seen.add((thread, block, address))
-                counts[thread, block] += elements
-                lines[thread, block] = operation.line
+                counts[thread, block][operation.line] += elements
     if not counts:
         return Measured(0, "")
-    thread, block = max(counts, key=counts.__getitem__)
-    line = lines[thread, block]
+    thread, block = max(counts, key=lambda who: counts[who].total())
+    by_line = counts[thread, block]
+    line = max(by_line, key=by_line.__getitem__)
     culprit = Said.BUSIEST_THREAD(who=t.launch.name_thread(thread, block), line=line.quoted)
-    return Measured(counts[thread, block], culprit, Focus("steps", block, thread, line.number))
+    return Measured(by_line.total(), culprit, Focus("steps", block, thread, line.number), (line,))
 
 
 def stores_per_thread(target: int, advice: str = "", rule: str = "") -> Budget:
@@ -109,23 +113,42 @@ def stores_per_thread(target: int, advice: str = "", rule: str = "") -> Budget:
     )
 
 
-def loads_per_thread(space: Literal["global", "shared"], target: int, advice: str, rule: str) -> Budget:
+def loads_per_thread(
+    space: Literal["global", "shared"], target: int, advice: str, rule: str, array: int | None = None
+) -> Budget:
     what = tr("Global loads by the busiest thread") if space == "global" else tr("Shared loads by the busiest thread")
-    return Budget(what, lambda t: _busiest_thread(t, "load", space, distinct=False), target, advice, rule=rule)
+    return Budget(
+        what, lambda t: _busiest_thread(t, "load", space, distinct=False, array=array), target, advice, rule=rule
+    )
 
 
-def busiest_block(target: float, advice: str, rule: str) -> Budget:
-    """Catches a kernel that leaves whole blocks idle, and so on a GPU whole SMs."""
+def local_elements(target: int, advice: str, rule: str) -> Budget:
+    what = tr("Elements of local arrays in one thread")
+    return Budget(what, lambda t: _busiest_thread(t, "store", "local", distinct=True), target, advice, rule=rule)
 
+
+def warps_share_the_rows(columns: int, passes: int = 1) -> list[Budget]:
+    """For a launch with a warp for each row of its first array. In short rows, only a few lanes have anything to do."""
+    if columns <= 2 * WARP_SIZE:
+        return []
+    share = passes * math.ceil(columns / WARP_SIZE)
+    rule = "The warps share the rows: with long rows, no thread loads more than twice its share."
+    return [loads_per_thread("global", 2 * share, tr("Give each row to a warp of its own."), rule, array=0)]
+
+
+def no_fp16_arithmetic(advice: str) -> Budget:
     def measure(t: Trace) -> Measured:
-        loads = Counter({0: 0})
-        for block, event in accesses_of(t, "load"):
-            loads[block] += len(event.threads)
-        block = max(loads, key=loads.__getitem__)
-        share = loads[block] / max(1, loads.total())
-        return Measured(share, Said.BUSIEST_BLOCK(block=t.launch.name_block(block)), Focus("sms"))
+        by_line: Counter[Line] = Counter()
+        for _, (operation, threads, _) in events_of(t):
+            if operation.kind in SUMS_AND_PRODUCTS and operation.unit == "fp32" and operation.size == FP16_BYTES:
+                by_line[operation.line] += len(threads)
+        if not by_line:
+            return Measured(0, "")
+        line = max(by_line, key=by_line.__getitem__)
+        culprit = Said.MOST_ON_LINE(count=by_line[line], line=line.quoted)
+        return Measured(by_line.total(), culprit, Focus("lines", line=line.number), (line,))
 
-    return Budget(tr("Share of the loads in the busiest block"), measure, target, advice, style=".0%", rule=rule)
+    return Budget(tr("Sums and products in FP16"), measure, 0, advice, rule="No sum or product is in FP16.")
 
 
 def uses(kinds: set[Op], what: str, advice: str, rule: str) -> Budget:

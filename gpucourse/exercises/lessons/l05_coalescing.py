@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gpucourse.exercises.budgets import (
-    at_most,
+    lanes_per_request,
     sectors_per_request,
     stores_per_thread,
 )
@@ -18,7 +18,7 @@ from gpucourse.runtime.tracing import trace
 from gpucourse.text.language import later
 
 NEIGHBOURS = later("Neighbouring lanes should touch neighbouring elements.")
-WHOLE_WARPS = "Whole warps make the requests, not just a few of their lanes."
+WHOLE_WARPS = "On average, at least 16 lanes take part in a request."
 
 
 def sectors_of_every_other_double() -> int:
@@ -30,11 +30,13 @@ def sectors_of_every_other_double() -> int:
 def runs_of_elements(rng: Generator) -> Iterator[Case]:
     for size in (1997, 2048, 3073):
         values = floats(rng, size)
-        share = 4 * blocks_for(size // 4, 128) + size % 4  # a C++ answer may take float4s, and then what is left
+        share = size * 5 // (4 * 128)  # room for float4s, or for runs that are rounded up to whole warps
         budgets = [
             sectors_per_request(5, NEIGHBOURS),
-            at_most("global_load_requests", 2 * blocks_for(size, 32), later("Use all 32 lanes."), WHOLE_WARPS),
-            stores_per_thread(share, later("Use all the threads."), "The threads share the elements evenly."),
+            lanes_per_request("load", rule=WHOLE_WARPS),
+            stores_per_thread(
+                share, later("Use all the threads."), "No thread writes over 25% more than an even share."
+            ),
         ]
         yield Case(2, 64, {"values": values, "out": junk(size)}, {"out": values * values}, budgets)
 
@@ -59,7 +61,7 @@ def points(rng: Generator) -> Iterator[Case]:
                 5, later("Let neighbouring lanes take neighbouring numbers: number k is `[k // 3, k % 3]`.")
             ),
             stores_per_thread(3, later("Share the numbers evenly among the threads.")),
-            at_most("global_store_requests", 3 * blocks_for(count, 32) + 8, later("Use all 32 lanes."), WHOLE_WARPS),
+            lanes_per_request("store", rule=WHOLE_WARPS),
         ]
         arguments = {"positions": positions, "shift": shift}
         yield Case(blocks_for(count, 128), 128, arguments, {"positions": positions + shift}, budgets)

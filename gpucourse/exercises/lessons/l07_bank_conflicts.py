@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from gpucourse.exercises.budgets import (
     Budget,
     at_most,
+    lanes_per_request,
+    loads_per_thread,
     sectors_per_request,
     shared_bytes,
+    stores_per_thread,
 )
 from gpucourse.exercises.cases import Case, floats, junk
 from gpucourse.exercises.exercise import cell
@@ -50,12 +53,7 @@ def through_a_tile(elements: int, advice: str) -> list[Budget]:
             later("Use all 32 lanes."),
             "Each element is loaded once, by whole warps.",
         ),
-        at_most(
-            "shared_load_requests",
-            2 * elements // 32,
-            later("Use all 32 lanes."),
-            "Whole warps read the tile, not just a few of their lanes.",
-        ),
+        lanes_per_request("load", "shared", rule="On average, at least 16 lanes take part in a read of the tile."),
     ]
 
 
@@ -63,6 +61,9 @@ def rows_of_64(rng: Generator) -> Iterator[Case]:
     for blocks in (1, 3):
         matrix = floats(rng, 32 * blocks, 64)
         budgets = through_a_tile(matrix.size, later("Make the rows of the tile start in different banks."))
+        budgets.append(
+            loads_per_thread("global", 64, later("Use all the threads."), "No thread loads more than 64 elements.")
+        )
         yield Case(blocks, 32, {"matrix": matrix, "out": junk(32 * blocks)}, {"out": matrix.sum(axis=1)}, budgets)
 
 
@@ -79,6 +80,7 @@ def matrices(rng: Generator) -> Iterator[Case]:
                 "Each result is stored once, by whole warps.",
             )
         )
+        budgets.append(stores_per_thread(4, later("Use all the threads.")))
         yield Case((across, down), (32, 32), {"a": a, "out": junk(*a.T.shape)}, {"out": a.T}, budgets)
 
 

@@ -86,6 +86,9 @@ def counts_above(rng: Generator) -> Iterator[Case]:
             global_accesses(
                 "atomic", 4 * blocks, later("Only one lane of each warp should make an atomic."), ONE_ATOMIC
             ),
+            loads_per_thread(
+                "global", 4, later("Each thread should load its own value."), "No thread loads more than 4 values."
+            ),
         ]
         arguments = {"values": values, "limit": np.float32(limit), "count": np.zeros(1, np.int32)}
         yield Case(blocks, THREADS, arguments, {"count": np.array([(values > limit).sum()])}, budgets)

@@ -45,7 +45,7 @@ def on_one_warp_each(t: Trace) -> Picture:
     return draw(timeline(t, blocks_per_sm=1))
 
 
-def few_waits(waits: int, loads: int, columns: int, advice: str) -> list[Budget]:
+def few_waits(waits: int, loads: int, results: int, columns: int, advice: str) -> list[Budget]:
     return [
         waits_for_memory(
             waits,
@@ -58,7 +58,7 @@ def few_waits(waits: int, loads: int, columns: int, advice: str) -> list[Budget]
             later("Keep what you have loaded in variables."),
             "Each element is loaded only once.",
         ),
-        stores_per_thread(4, later("Give thread `i` column `i`."), "Each thread handles one column."),
+        stores_per_thread(results, later("Give thread `i` column `i`."), "Each thread handles one column."),
     ]
 
 
@@ -66,7 +66,7 @@ def four_rows(rng: Generator) -> Iterator[Case]:
     for columns in (333, 256, 1):
         a, b = floats(rng, 4, columns), floats(rng, 4, columns)
         budgets = few_waits(
-            1, 8, columns, later("A load cannot move above a store: do all the loads before the first store.")
+            1, 8, 4, columns, later("A load cannot move above a store: do all the loads before the first store.")
         )
         yield Case(
             blocks_for(columns, THREADS), THREADS, {"a": a, "b": b, "out": junk(4, columns)}, {"out": a + b}, budgets
@@ -80,7 +80,7 @@ def first_negatives(rng: Generator) -> Iterator[Case]:
         x[(np.arange(8)[:, None] > first) & (rng.random(x.shape) < 0.5)] = -2
         x[np.arange(8)[:, None] == first] = -0.5
         budgets = few_waits(
-            1, 8, columns, later("A load cannot move above a test: load all eight values before the first `if`.")
+            1, 8, 1, columns, later("A load cannot move above a test: load all eight values before the first `if`.")
         )
         arguments = {"x": x, "out": junk(columns, dtype=np.int32)}
         yield Case(blocks_for(columns, THREADS), THREADS, arguments, {"out": first}, budgets)
@@ -89,7 +89,7 @@ def first_negatives(rng: Generator) -> Iterator[Case]:
 def lookups(rng: Generator) -> Iterator[Case]:
     for columns in (333, 256, 1):
         table, keys = floats(rng, 5001), rng.integers(0, 5001, (4, columns)).astype(np.int32)
-        budgets = few_waits(2, 8, columns, later("Fetch all four keys together, then all four values, then store."))
+        budgets = few_waits(2, 8, 4, columns, later("Fetch all four keys together, then all four values, then store."))
         arguments = {"table": table, "keys": keys, "out": junk(4, columns)}
         yield Case(blocks_for(columns, THREADS), THREADS, arguments, {"out": table[keys]}, budgets)
 

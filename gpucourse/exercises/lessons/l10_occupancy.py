@@ -9,6 +9,7 @@ from numpy.random import Generator
 from gpucourse.exercises.budgets import (
     global_accesses,
     occupancy_on,
+    stores_per_thread,
 )
 from gpucourse.exercises.cases import Case, floats, junk
 from gpucourse.exercises.comparing import brief
@@ -38,6 +39,7 @@ def images(rng: Generator) -> Iterator[Case]:
             global_accesses(
                 "load", image.size, later("Share the pixels through the tile."), "Each pixel is loaded only once."
             ),
+            stores_per_thread(64, later("Use all the threads.")),  # a thread may take both pixels of a pair
         ]
         yield Case(blocks, 256, {"image": image, "out": junk(*image.shape)}, {"out": expected}, budgets)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from gpucourse.exercises.budgets import at_most
+from gpucourse.exercises.budgets import at_most, stores_per_thread
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.comparing import difference
 from gpucourse.exercises.exercise import cell
@@ -43,9 +43,12 @@ def half_columns(rng: Generator) -> Iterator[Case]:
     """The first sum gets stuck in FP16, and the second overflows."""
     for length, columns, scale in [(1500, 5, 1), (40, 33, 1000), (3, 32, 1)]:
         x = (scale * floats(rng, length, columns)).astype(np.float16)
-        budget = at_most("fp64_flops", 0, later("FP32 is enough, and much faster."), "No arithmetic is in FP64.")
+        budgets = [
+            at_most("fp64_flops", 0, later("FP32 is enough, and much faster."), "No arithmetic is in FP64."),
+            stores_per_thread(1, later("Give thread `i` column `i`.")),
+        ]
         arguments = {"x": x, "out": junk(columns, dtype=np.float16)}
-        yield Case(blocks_for(columns, 32), 32, arguments, {"out": x.mean(axis=0, dtype=np.float64)}, [budget])
+        yield Case(blocks_for(columns, 32), 32, arguments, {"out": x.mean(axis=0, dtype=np.float64)}, budgets)
 
 
 def roundings(rng: Generator) -> Cases:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from gpucourse.exercises.budgets import (
     at_most,
     global_accesses,
+    stores_per_thread,
 )
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
@@ -26,6 +27,7 @@ ALL_FP32 = at_most(
     later("Every constant, count and starting value that meets a float32 must be a float32 too."),
     "No arithmetic is in FP64.",
 )
+ONE_EACH = stores_per_thread(1, later("Let each thread make one result."))
 
 
 def bytes_for_each_flop() -> float:
@@ -45,7 +47,7 @@ def columns(rng: Generator) -> Iterator[Case]:
     for rows, size in [(7, 93), (16, 128), (2, 65)]:
         x = floats(rng, rows, size)
         expected = (0.5 * x * x).mean(axis=0)
-        yield Case(blocks_for(size, 64), 64, {"x": x, "out": junk(size)}, {"out": expected}, [ALL_FP32])
+        yield Case(blocks_for(size, 64), 64, {"x": x, "out": junk(size)}, {"out": expected}, [ALL_FP32, ONE_EACH])
 
 
 def point_sets(rng: Generator) -> Iterator[Case]:
@@ -60,6 +62,7 @@ def point_sets(rng: Generator) -> Iterator[Case]:
                 "A block loads each value from global memory only once.",
             ),
             ALL_FP32,
+            ONE_EACH,
         ]
         yield Case((across, down), (16, 16), {"a": a, "b": b, "out": junk(*expected.shape)}, {"out": expected}, budgets)
 

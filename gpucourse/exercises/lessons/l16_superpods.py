@@ -73,7 +73,7 @@ def judge_two_levels(answer: object, rng: Generator) -> Outcome:
         steps=len(s.steps),
         across=across,
     )
-    return Outcome([values, Verdict("cost", len(s.steps) <= 3 and across <= 1, message)], partial(draw, s))
+    return Outcome([values, Verdict("cost", len(s.steps) <= 3 and across <= 1, message)], partial(draw, s, fault=fault))
 
 
 def seconds_if_asked(operator: str, algorithm: str, mode: str, ranks: int, size: float) -> float:

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from gpucourse.collectives import Link, schedule
 from gpucourse.exercises.budgets import (
     at_most,
-    busiest_block,
     global_accesses,
+    lanes_per_request,
     load_requests_of,
+    loads_per_thread,
     sectors_per_request,
+    warps_share_the_rows,
 )
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.comparing import brief
@@ -56,15 +58,20 @@ def batches(rng: Generator, tuned: bool) -> Iterator[Case]:
             global_accesses(
                 "load", x.size, later("Keep it in a variable."), "Each element of `x` is loaded only once.", array=0
             ),
-            load_requests_of(
-                0,
-                samples * blocks_for(features, 32),
-                later("Use all 32 lanes."),
-                "Whole warps load `x`, not just a few of their lanes.",
-            ),
         ]
-        if blocks > 2:
-            budgets.append(busiest_block(0.75, later("Each block runs on one SM."), "All the blocks share the work."))
+        if features >= 32:
+            budgets.append(
+                lanes_per_request("load", array=0, rule="On average, at least 16 lanes take part in a load of `x`.")
+            )
+        budgets.append(
+            loads_per_thread(
+                "global",
+                192,  # an even share is at most 128
+                later("Share the work among all the blocks, and among all the warps of each."),
+                "The blocks and their warps share the work: no thread loads more than 192 elements of `x`.",
+                array=0,
+            )
+        )
         arguments = {"x": x, "error": error, "grad": np.zeros(features, np.float32)}
         yield Case(blocks, 128, arguments, {"grad": error @ x / samples}, budgets if tuned else [])
 
@@ -81,6 +88,7 @@ def predictions(rng: Generator) -> Iterator[Case]:
                 later("Use all 32 lanes."),
                 "Whole warps load `x`, and load each element only once.",
             ),
+            *warps_share_the_rows(features),
         ]
         yield Case(
             blocks_for(samples, 4), 128, {"x": x, "w": w, "y": y, "error": junk(samples)}, {"error": x @ w - y}, budgets

@@ -35,6 +35,10 @@ def rings(rng: Generator) -> Iterator[Case]:
 
 
 def groups_of_four(rng: Generator) -> Iterator[Case]:
+    rule = tr(
+        "A warp loads 128 elements with one request, and stores them with one. Only the last few elements "
+        "may go one at a time."
+    )
     for size in (503, 1024, 1025, 770, 3):
         values, groups = floats(rng, size), blocks_for(size, 4)
         requests = blocks_for(groups, 32) + 3  # the last three elements may go one at a time
@@ -43,12 +47,10 @@ def groups_of_four(rng: Generator) -> Iterator[Case]:
                 "global_load_requests",
                 requests,
                 tr("Load four elements at once, as one `float4`."),
-                tr(
-                    "A warp loads 128 elements with one request, and stores them with one. Only the last few elements "
-                    "may go one at a time."
-                ),
+                rule,
             ),
-            at_most("global_store_requests", requests, tr("Store four elements at once, as one `float4`.")),
+            at_most("global_store_requests", requests, tr("Store four elements at once, as one `float4`."), rule),
+            stores_per_thread(4 + 3, tr("Use all the threads.")),
         ]
         yield Case(blocks_for(groups, 64), 64, {"values": values, "out": junk(size)}, {"out": values / 2}, budgets)
 

@@ -39,6 +39,7 @@ def products(
                 tr("For each `k` of a tile, a thread reads at most {count} values from shared memory.", count=operands),
             ),
             at_most("fp64_flops", 0, tr("Keep the sums in float32."), tr("No arithmetic is in FP64.")),
+            stores_per_thread(own_rows * own_columns, tr("Use all the threads.")),
         ]
         yield Case((across, down), block, {"a": a, "b": b, "out": junk(rows, columns)}, {"out": a @ b}, budgets)
 

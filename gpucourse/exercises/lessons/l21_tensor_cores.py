@@ -1,11 +1,13 @@
 """Exercises of lesson 21."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
-from gpucourse.exercises.budgets import Budget, Measured, global_accesses, shared_bytes_loaded
+from gpucourse.exercises.budgets import Budget, Measured, global_accesses, shared_bytes_loaded, stores_per_thread
+from gpucourse.exercises.budgets.events import events_of
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.exercise import cell
 from gpucourse.exercises.focus import Focus
@@ -46,7 +48,7 @@ def fragments_without_conflicts() -> Budget:
             return Measured(0, "")
         worst = max(conflicts, key=conflicts.__getitem__)
         culprit = tr("Most are on {line}.", line=worst.quoted)
-        return Measured(sum(conflicts.values()), culprit, Focus("banks", line=worst.number))
+        return Measured(sum(conflicts.values()), culprit, Focus("banks", line=worst.number), (worst,))
 
     return Budget(
         tr("Bank conflicts in loads of fragments"),
@@ -54,6 +56,25 @@ def fragments_without_conflicts() -> Budget:
         0,
         tr("Pad each row of the shared tile, so that its stride is an odd multiple of 8 halves."),
         rule=tr("Loads of fragments have no bank conflicts."),
+    )
+
+
+def warps_share_the_products() -> Budget:
+    def measure(t: Trace) -> Measured:
+        flops: Counter[tuple[int, int]] = Counter()
+        for block, (operation, threads, _) in events_of(t):
+            if operation.kind is Op.MMA:
+                for warp in np.unique(threads // t.warp_size).tolist():
+                    flops[block, warp] += operation.size
+        warps = len(t.samples) * t.launch.threads_per_block // t.warp_size
+        return Measured(max(flops.values(), default=0) * warps / max(1, flops.total()), "", Focus("lines"))
+
+    return Budget(
+        tr("Products in the busiest warp, as a multiple of the average"),
+        measure,
+        1,
+        tr("Give each warp its own part of `out`."),
+        rule="All the warps do the same number of products.",
     )
 
 
@@ -69,12 +90,12 @@ def product(
 
 def whole_tiles(rng: Generator) -> Iterator[Case]:
     for shape in [(32, 64, 48), (48, 16, 32)]:
-        yield product(rng, *shape, side=16, threads=32)
+        yield product(rng, *shape, side=16, threads=32, more=[warps_share_the_products()])
 
 
 def small_matrices(rng: Generator) -> Iterator[Case]:
     for shape in [(5, 7, 11), (16, 16, 16), (13, 15, 1)]:
-        yield product(rng, *shape, side=16, threads=32)
+        yield product(rng, *shape, side=16, threads=32, more=[stores_per_thread(16, tr("Use all 32 lanes."))])
 
 
 def any_matrices(rng: Generator) -> Iterator[Case]:
@@ -95,6 +116,7 @@ def any_matrices(rng: Generator) -> Iterator[Case]:
             tr("Load two fragments of `a` and two of `b`, and then multiply all four pairs."),
             tr("Each fragment that a warp loads serves at least two products."),
         ),
+        warps_share_the_products(),
     ]
     yield product(rng, 2 * side, side, 2 * side, side=side, threads=128, more=budgets)
 

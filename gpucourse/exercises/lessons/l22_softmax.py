@@ -16,6 +16,8 @@ from gpucourse.exercises.budgets import (
     loads_per_thread,
     sectors_per_request,
     shared_bytes,
+    stores_per_thread,
+    warps_share_the_rows,
 )
 from gpucourse.exercises.cases import Case, blocks_for, junk
 from gpucourse.exercises.comparing import brief
@@ -91,9 +93,8 @@ def sums_to_normalize(rng: Generator) -> Iterator[Case]:
             tr("Whole warps load `x`, in at most three passes."),
         )
         arguments = {"x": x, "skip": skip, "out": junk(rows, columns)}
-        yield Case(
-            blocks_for(rows, 4), THREADS, arguments, {"out": normed}, [stores_only(x), passes, *coalesced_fp32()]
-        )
+        budgets = [stores_only(x), passes, *coalesced_fp32(), *warps_share_the_rows(columns, passes=3)]
+        yield Case(blocks_for(rows, 4), THREADS, arguments, {"out": normed}, budgets)
 
 
 def pairs_of_parts(rng: Generator) -> Iterator[tuple[tuple[Any, ...], tuple[float, float]]]:
@@ -139,7 +140,13 @@ def rows_to_summarize(rng: Generator) -> Iterator[Case]:
         )
         arguments = {"x": x, "maxima": junk(rows), "totals": junk(rows)}
         expected = {"maxima": maxima, "totals": totals}
-        yield Case(blocks_for(rows, 4), THREADS, arguments, expected, [one_pass, *coalesced_fp32()])
+        yield Case(
+            blocks_for(rows, 4),
+            THREADS,
+            arguments,
+            expected,
+            [one_pass, *coalesced_fp32(), *warps_share_the_rows(columns)],
+        )
 
 
 def masked_rows(rng: Generator) -> Iterator[Case]:
@@ -149,6 +156,11 @@ def masked_rows(rng: Generator) -> Iterator[Case]:
             x[row, length:] = 5000  # as a maximum, it would make all the other powers 0
             m, total = summary_of(scale * x[row, :length])
             out[row, :length] = np.exp(scale * x[row, :length].astype(float) - m) / total
+        share = 4 * blocks_for(columns, 4 * THREADS)  # a C++ answer may take float4s
+        advice, rule = (
+            tr("Let each thread take every 128th element."),
+            tr("All the threads of a block share the work of its row."),
+        )
         budgets = [
             global_accesses(
                 "load",
@@ -158,12 +170,8 @@ def masked_rows(rng: Generator) -> Iterator[Case]:
                 array=0,
             ),
             stores_only(out),
-            loads_per_thread(
-                "global",
-                4 * blocks_for(columns, THREADS) + 4,  # room for loading the length in every iteration
-                tr("Let each thread take every 128th element."),
-                tr("All the threads of a block share the work of its row."),
-            ),
+            loads_per_thread("global", 2 * share, advice, rule, array=0),
+            stores_per_thread(share, advice, rule),
             shared_bytes(1024, tr("Keep only summaries there, because a long row would not fit.")),
             *coalesced_fp32(),
         ]

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import DTypeLike, NDArray
 
-from gpucourse.exercises.budgets import Budget, at_most, global_accesses
+from gpucourse.exercises.budgets import (
+    Budget,
+    at_most,
+    global_accesses,
+    local_elements,
+    no_fp16_arithmetic,
+    stores_per_thread,
+)
 from gpucourse.exercises.cases import Case, blocks_for, floats, junk
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
@@ -36,7 +43,8 @@ def tokens(rng: Generator, length: int, scores: str, dtype: DTypeLike = np.float
     q, k = rng.normal(0, 0.8, (2, length, FEATURES))
     if scores != "small":
         q[:, 0] = np.resize([12.3, -12.3], length)
-        k[:, 0] = 12.2 if scores == "far" else np.linspace(-12, 12, length)
+        # The keys differ, so that a product that is rounded to FP16 does not move all the scores of a row alike.
+        k[:, 0] = np.linspace(12.15, 12.25, length) if scores == "far" else np.linspace(-12, 12, length)
     return {"q": q.astype(dtype), "k": k.astype(dtype), "v": floats(rng, length, FEATURES).astype(dtype)}
 
 
@@ -55,6 +63,7 @@ def attention(inputs: dict[str, NDArray[Any]], visible: NDArray[np.bool_]) -> ND
 def launch(inputs: dict[str, NDArray[Any]], visible: NDArray[np.bool_], budgets: list[Budget]) -> Case:
     length = len(visible)
     arguments = inputs | {"out": junk(length, FEATURES)}
+    budgets = [*budgets, stores_per_thread(FEATURES, tr("Give each query to a thread of its own."))]
     return Case(blocks_for(length, THREADS), THREADS, arguments, {"out": attention(inputs, visible)}, budgets)
 
 
@@ -66,7 +75,10 @@ def unmasked(rng: Generator) -> Iterator[Case]:
             tr("Do not find the maximum first. Rescale whenever it rises."),
             tr("A thread loads each element of `k` only once."),
         )
-        yield launch(tokens(rng, length, scores), np.ones((length, length), bool), [once, all_fp32()])
+        no_scores = local_elements(
+            32, tr("Use each score at once, and do not keep it."), "A thread keeps at most 32 numbers in local arrays."
+        )
+        yield launch(tokens(rng, length, scores), np.ones((length, length), bool), [once, all_fp32(), no_scores])
 
 
 # Few keys of a long text are kept, so that a check is quick.
@@ -113,7 +125,11 @@ def tiled(rng: Generator) -> Iterator[Case]:
             )
             for name in "kv"
         ]
-        yield launch(inputs, visible_in(inputs), [*budgets, all_fp32()])
+        yield launch(
+            inputs,
+            visible_in(inputs),
+            [*budgets, all_fp32(), no_fp16_arithmetic(tr("Convert each input to FP32 before you use it."))],
+        )
 
 
 def pairs_of_parts(rng: Generator) -> Iterator[tuple[tuple[Part, Part], Part]]:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpucourse.collectives import Schedule, executor
-from gpucourse.collectives.verifier import Holdings, complete
+from gpucourse.collectives.contributions import complete
+from gpucourse.collectives.verifier import Holdings
 from gpucourse.text.language import tr, tr_as
 from gpucourse.views.canvas.scene import Box, Shape, Stroke, Text, clipped, text_width
 from gpucourse.views.canvas.style import BLUE, GREEN, GREY, INK, tint
