@@ -107,7 +107,7 @@ def test_the_busiest_thread_is_blamed_on_its_busiest_line():
         "square(values, out)",
         "if cuda.grid(1) == 0:\n    for i in range(1, out.size):\n        out[i] = values[i] ** 2\n    out[0] = values[0] ** 2",
     )
-    assert "line 5, `out[i] = " in checked("01-square", source).reason
+    assert "line 5 (`out[i] = " in checked("01-square", source).reason
 
 
 def test_advice_is_only_about_the_line_that_broke_the_budget():
