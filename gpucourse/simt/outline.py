@@ -18,7 +18,7 @@ class Construct(NamedTuple):
 class Outline:
     def __init__(self) -> None:
         self.operations: list[Operation] = []  # in the order of the source
-        self.flags: set[Operation] = set()  # volatile accesses to an array that some loop polls
+        self.flags: set[Operation] = set()  # volatile accesses that work as atomics do
         self.signals: set[Operation] = set()  # flags, and atomics on an array whose atomics some thread looks at
         self.waits: set[Operation] = set()  # reads that a loop repeats until another thread changes the value
         self._enclosing: list[tuple[Construct, ...]] = []

@@ -283,6 +283,26 @@ def test_a_decoupled_look_back_needs_both_its_fences():
     assert launch(changed(LOOK_BACK, ("__threadfence(); // the prefix", ""))) == ["prefixes[b] = total + a[b];"]
 
 
+@pytest.mark.parametrize("look", ["while (!v[0]);", "if (v[0])"])
+def test_a_volatile_flag_excuses_itself_and_not_the_volatile_data_beside_it(look):
+    source = f"""
+    __global__ void hand_over(volatile int* v, int* out) {{
+        if (blockIdx.x == 0) {{
+            v[1] = 3;
+            __threadfence();
+            v[0] = 1;
+        }} else {{
+            {look} *out = v[1];
+        }}
+    }}
+    """
+    out = np.zeros(1, np.int32)
+    assert hazards_of(source, (2, 1), np.zeros(2, np.int32), out) == () and out[0] == 3
+    late_fence = changed(source, ("__threadfence();", ""), ("v[0] = 1;", "v[0] = 1; __threadfence();"))
+    (hazard,) = hazards_of(late_fence, (2, 1), np.zeros(2, np.int32), out)
+    assert hazard.source == "v[1] = 3;" and "v[0] = 1;" in hazard.message.fields["cure"]
+
+
 def test_a_grid_barrier_of_ones_own_orders_each_round():
     body = """
         i, n = cuda.grid(1), a.shape[1]

@@ -8,6 +8,7 @@ import pytest
 from support import kernel_of, quiet_trace
 
 from gpucourse import cpp
+from gpucourse.simt.sanitizer import access_log
 
 N = 128
 A = (np.arange(N, dtype=np.int32) * 37 + 11) % 101
@@ -117,6 +118,36 @@ CLASSICS = {
         "        s[j] += s[j - (1 << k)]\n+    BARRIER\nif t == 0:\n    out[0] = s[127]",
         "s[t] = a[t];\nBARRIER\nfor (int gap = 1; gap < 128; gap *= 2) {\nint j = (t + 1) * 2 * gap - 1;\n"
         "if (j < 128) s[j] += s[j - gap];\n+BARRIER\n}\nif (t == 0) *out = s[127];",
+    ),
+    "tree of maxima, on two lines": Classic(
+        "end-each-iteration", 1, lambda: [A.max()],
+        "s[t] = a[t]\nBARRIER\nfor k in range(7):\n    gap = 64 >> k\n    if t < gap and s[t + gap] > s[t]:\n"
+        "        s[t] = s[t + gap]\n+    BARRIER\nif t == 0:\n    out[0] = s[0]",
+        "s[t] = a[t];\nBARRIER\nfor (int gap = 64; gap > 0; gap /= 2) {\nif (t < gap && s[t + gap] > s[t])\n"
+        "s[t] = s[t + gap];\n+BARRIER\n}\nif (t == 0) *out = s[0];",
+    ),
+    "tree whose threads leave the loop": Classic(
+        "end-each-iteration", 1, lambda: [A.sum()],
+        "s[t] = a[t]\nBARRIER\ngap = 64\n-while t < gap:\n-    s[t] += s[t + gap]\n+while gap > 0:\n+    if t < gap:\n"
+        "+        s[t] += s[t + gap]\n    gap //= 2\n+    BARRIER\nif t == 0:\n    out[0] = s[0]",
+        "s[t] = a[t];\nBARRIER\n-for (int gap = 64; t < gap; gap /= 2) {\n+for (int gap = 64; gap > 0; gap /= 2) {\n"
+        "+if (t < gap)\ns[t] += s[t + gap];\n+BARRIER\n}\nif (t == 0) *out = s[0];",
+        "the same number of times",
+    ),
+    "each thread adds to two neighbours": Classic(
+        "use-an-atomic", 2, lambda: A + np.roll(A, 1),
+        "j = (i + 1) % 128\n-out[i] += a[i]\n-out[j] += a[i]\n+cuda.atomic.add(out, i, a[i])\n+cuda.atomic.add(out, j, a[i])",
+        "int j = (i + 1) % 128;\n-out[i] += a[i];\n-out[j] += a[i];\n+atomicAdd(out + i, a[i]);\n+atomicAdd(out + j, a[i]);",
+    ),
+    "a slot is read before it is claimed": Classic(
+        "use-what-the-atomic-returns", 2, lambda: [1] * N,
+        "-x = flag[0]\n-cuda.atomic.add(flag, 0, 1)\n+x = cuda.atomic.add(flag, 0, 1)\nout[x] = 1",
+        "-x = *flag;\n-atomicAdd(flag, 1);\n+x = atomicAdd(flag, 1);\nout[x] = 1;",
+    ),
+    "the first guess of a loop that swaps": Classic(
+        "use-what-the-atomic-returns", 2, lambda: [A.max()],
+        "-x = out[0]\n+x = cuda.atomic.add(out, 0, 0)\nwhile x < a[i]:\n    x = cuda.atomic.cas(out, 0, x, a[i])",
+        "-x = *out;\n+x = atomicAdd(out, 0);\nwhile (x < a[i])\nx = atomicCAS(out, x, a[i]);",
     ),
     "no barrier after a tile is loaded": Classic(
         "add-a-barrier", 1, lambda: A[::-1],
@@ -231,6 +262,14 @@ def test_the_cure_is_the_one_that_works(name, language):
     hazards, out = run(classic, language, left_out="-")
     expected = list(classic.expected())
     assert hazards == [] and out[: len(expected)].tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["histogram", "maximum with a test", "scan", "tree with no barrier"])
+def test_the_cure_is_the_same_once_a_long_log_has_been_shrunk(name, monkeypatch):
+    monkeypatch.setattr(access_log, "MIN_BUDGET", 0)
+    monkeypatch.setattr(access_log, "WITNESSES_PER_CELL", 0)
+    (hazard,), _ = run(CLASSICS[name], "numba", left_out="+")
+    assert hazard.message.fields["cure"].code == CLASSICS[name].cure
 
 
 def test_a_cpp_access_has_its_own_text():

@@ -33,7 +33,7 @@ def assemble(kernel: Function, written: frozenset[str]) -> LoweredCode:
             find_state(loop, written)
             loop.info.slice = find_slice(loop, drafts, written)
     find_regular(drafts, written)
-    find_signals(drafts)
+    find_signals(drafts, written)
     for routine in (flattened.entry, *flattened.routines.values()):
         routine.blanks = {register: flattened.blanks.get(register, ()) for register in routine.entry.live}
     python = _compile(drafts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.ir.types import ANYWHERE, Region
 from gpucourse.simt.lowering.drafts import Drafts, LoopDraft, RegisterAssignment
@@ -66,12 +67,10 @@ def find_state(loop: LoopDraft, written: frozenset[str]) -> None:
     loop.info.reads = frozenset(reads)
 
 
-def find_signals(drafts: Drafts) -> None:
+def find_signals(drafts: Drafts, written: frozenset[str]) -> None:
     """Mark, in the outline, the accesses through which one thread may learn how far another has come."""
     outline = drafts.outline
-    polled = {region for loop in drafts.loops for region in loop.info.reads}
-    volatile = [access for access in drafts.accesses.values() if access.operation.is_volatile]
-    flags = [access for access in volatile if any(overlap(access.region, region) for region in polled)]
+    flags = _flags(drafts, written)
     atomics = [access for access in drafts.accesses.values() if access.operation.kind is Op.ATOMIC]
     observed = {flag.region for flag in flags} | {atomic.region for atomic in atomics if atomic.result_is_used}
     outline.flags = {flag.operation for flag in flags}
@@ -84,6 +83,28 @@ def find_signals(drafts: Drafts) -> None:
         for assignment in loop.assignments:
             if assignment.loads in loop.info.reads and assignment.target in drafts.accesses:
                 outline.waits.add(drafts.accesses[assignment.target].operation)
+
+
+def _flags(drafts: Drafts, written: frozenset[str]) -> list[Access]:
+    """The volatile reads that decide what a thread does next, and the volatile writes that they look for.
+
+    Lanes of a warp that add up a volatile array are not signalling, so a read counts only if a loop polls its array,
+    or if the array is in global memory and the kernel has a fence.
+    """
+    volatile = {register: access for register, access in drafts.accesses.items() if access.operation.is_volatile}
+    if not volatile:
+        return []
+    deciding, _ = depended_on(drafts.steering, drafts.assignments, written)
+    polled = {region for loop in drafts.loops for region in loop.info.reads}
+    reads = []
+    for register, access in volatile.items():
+        is_polled = any(overlap(access.region, region) for region in polled)
+        is_fenced = Op.FENCE in drafts.kinds and access.region.space == "global"
+        if access.operation.kind is Op.LOAD and register in deciding and (is_polled or is_fenced):
+            reads.append(access)
+    looked_at = polled | {read.region for read in reads}
+    writes = [access for access in volatile.values() if access.operation.kind is Op.STORE]
+    return reads + [write for write in writes if any(overlap(write.region, region) for region in looked_at)]
 
 
 def overlap(one: Region, other: Region) -> bool:

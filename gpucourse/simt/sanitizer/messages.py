@@ -234,6 +234,14 @@ class HazardText(Sentences):
         "Write to a separate array. A barrier cannot go in the loop on line {number}, unless you first make every "
         "thread of the block run that loop the same number of times."
     )
+    MAKE_THE_LOOP_EVEN = (
+        "First make every thread of the block run the loop on line {number} the same number of times, and guard only "
+        "the work in it with an `if`."
+    )
+    USE_WHAT_THE_ATOMIC_RETURNS = (
+        "The element can change between this read and the thread's own atomic. Use the value that the atomic returns. "
+        "If the read is only a first guess, as before a loop of {atomic_swap}, make it with {atomic_add} of 0."
+    )
     SYNC_THE_WARP = (
         "These threads are in one warp, but its lanes need not run in step, and {barrier} cannot go inside the `if` on "
         "line {number}. Let the whole warp enter that `if`. In each step, read into a variable, call {warp_barrier}, "

@@ -36,7 +36,8 @@ class RaceAdviser:
         in_one_block = len(set(blocks)) == 1
         if in_one_block:
             example = example.in_its_block(self._launch)
-        for rule in (self._for_a_wait, self._for_a_missing_fence, self._for_many_writers):
+        rules = self._for_a_wait, self._for_a_missing_fence, self._for_many_writers, self._for_a_read_before_an_atomic
+        for rule in rules:
             if advice := rule(example):
                 return advice
         return self._in_a_block(example, in_its_block) if in_one_block else self._between_blocks(example)
@@ -59,7 +60,7 @@ class RaceAdviser:
             return None
         earlier = min(entries, key=lambda entry: entry.times.min()).site
         position, operations = self._outline.position(earlier), self._outline.operations
-        for site in operations[position:] + operations[:position]:
+        for site in operations[position + 1 :] + operations[: position + 1]:
             if site in self._outline.signals and site.kind is not Op.LOAD:
                 return self._say(HazardText.ADD_A_FENCE, signal=site.line.quoted)
         return None
@@ -74,28 +75,46 @@ class RaceAdviser:
         """In a scan or a tree each cell has one writer at a time, however much the line looks like a histogram's."""
         if race.one.kind is not Op.STORE or race.other.kind is Op.ATOMIC:
             return None
-        on_cell = [entry.only(entry.cells == race.cell) for entry in race.entries]
+        on_cell = _on_example_cell(race)
         stores = next(entry for entry in on_cell if entry.site is race.one)
-        if len(np.unique(stores.threads)) < 2:
-            return None
+        loads = [entry for entry in on_cell if entry.site.kind is Op.LOAD]
+        own_loads = [entry for entry in loads if self._is_read_first(entry, stores)]
+        if self._is_only_added_to(on_cell):
+            return self._say(HazardText.USE_AN_ATOMIC)
         in_one_step = len(np.unique(stores.times)) < len(stores.times)
         in_many_blocks = len(np.unique(self._launch.block_of(stores.threads))) > 1
         are_rivals = in_one_step or in_many_blocks
-        loads = [entry for entry in on_cell if entry.site.kind is Op.LOAD and len(entry.cells)]
-        own_loads = [entry for entry in loads if self._is_read_first(entry, stores)]
-        if own_loads and self._adds(race.one):
-            only_updated = len(own_loads) == len(loads) == 1
-            return self._say(HazardText.USE_AN_ATOMIC) if are_rivals or only_updated else None
+        if own_loads and are_rivals and self._adds(race.one):
+            return self._say(HazardText.USE_AN_ATOMIC)
         if own_loads and are_rivals:
             return self._say(HazardText.UPDATE_ATOMICALLY)
         if are_rivals and (race.other is race.one or (not in_many_blocks and len(np.unique(stores.values)) > 1)):
             return self._say(HazardText.ONE_WRITER)
         return None
 
+    def _for_a_read_before_an_atomic(self, race: Conflict) -> str | None:
+        if race.one.kind is not Op.LOAD:
+            return None
+        on_cell = {entry.site: entry for entry in _on_example_cell(race)}
+        if self._is_read_first(on_cell[race.one], on_cell[race.other]):
+            return self._say(HazardText.USE_WHAT_THE_ATOMIC_RETURNS)
+        return None
+
+    def _is_only_added_to(self, on_cell: list[LogEntry]) -> bool:
+        """Whether each access to the cell is half of a `+=`, on one line or on several."""
+        loads = [entry for entry in on_cell if entry.site.kind is Op.LOAD]
+        stores = [entry for entry in on_cell if entry.site.kind is Op.STORE]
+        return len(loads) == len(stores) and all(
+            self._adds(store.site) and self._is_read_first(load, store) and _span(load) == _span(store)
+            for load, store in zip(loads, stores, strict=True)
+        )
+
     def _is_read_first(self, loads: LogEntry, stores: LogEntry) -> bool:
-        """Whether every thread that writes the cell has read it."""
+        """Whether the threads that change the cell are among those that have read it."""
         comes_first = self._outline.position(loads.site) < self._outline.position(stores.site)
-        return comes_first and bool(np.isin(stores.threads, loads.threads).all())
+        first_reader, last_reader = _span(loads)
+        first_writer, last_writer = _span(stores)
+        return comes_first and first_reader <= first_writer and last_writer <= last_reader
 
     def _adds(self, store: Operation) -> bool:
         value = self._outline.stored_value(store)
@@ -124,16 +143,17 @@ class RaceAdviser:
             return self._say(HazardText.SYNC_THE_WARP, number=branch.test.line.number)
 
         same_line = race.one.line is race.other.line
-        if same_line and loops and not any(map(_races_in_one_iteration, conflicts)):
+        reads_first = race.other.kind is Op.LOAD and outline.position(race.other) < outline.position(race.one)
+        if loops and (barrier := self._barrier_between(race, loops[-1])):
+            advice = [self._say(HazardText.ADD_A_SECOND_BARRIER, number=barrier.line.number)]
+            around = around[: around.index(loops[-1]) + 1]
+        elif loops and self._is_between_iterations(race, conflicts, loops[-1]):
             advice = [self._say(HazardText.END_EACH_ITERATION, number=loops[-1].test.line.number)]
             around = around[: around.index(loops[-1]) + 1]
-        elif same_line:
+        elif same_line and reads_first:
             advice = [self._say(HazardText.READ_THEN_WRITE)]
             if loops and not self._barriers_in(loops[-1]):
                 advice.append(self._say(HazardText.END_EACH_ITERATION_TOO, number=loops[-1].test.line.number))
-        elif loops and (barrier := self._barrier_between(race, loops[-1])):
-            advice = [self._say(HazardText.ADD_A_SECOND_BARRIER, number=barrier.line.number)]
-            around = around[: around.index(loops[-1]) + 1]
         else:
             advice = [self._say(HazardText.ADD_A_BARRIER)]
             warps = self._launch.warp_of(np.array([race.one_thread, race.other_thread]))
@@ -142,12 +162,26 @@ class RaceAdviser:
 
         divergent = [construct for construct in around if outline.may_diverge(construct)]
         if uneven_loops := [construct for construct in divergent if construct.is_loop]:
-            return self._say(HazardText.NO_BARRIER_IN_THIS_LOOP, number=uneven_loops[0].test.line.number)
+            number = uneven_loops[0].test.line.number
+            if not _writes_a_cell_again(race):
+                return self._say(HazardText.NO_BARRIER_IN_THIS_LOOP, number=number)
+            return sentences(*advice, self._say(HazardText.MAKE_THE_LOOP_EVEN, number=number))
         if divergent:
             advice.append(self._say(HazardText.KEEP_IT_OUT_OF_THE_IF, number=divergent[0].test.line.number))
         if in_one_warp:
             advice.append(self._say(HazardText.A_SYNCWARP_IS_ENOUGH))
         return sentences(*advice)
+
+    def _is_between_iterations(self, race: Conflict, conflicts: Sequence[Conflict], loop: Construct) -> bool:
+        """Whether the line races with the rest of this loop only from one iteration to another."""
+        outline = self._outline
+        for conflict in (race, *conflicts):
+            if loop in outline.enclosing(conflict.one, conflict.other):
+                upper, lower = sorted([outline.position(conflict.one), outline.position(conflict.other)])
+                has_inner_loop = any(operation.kind is Op.ITERATION for operation in outline.operations[upper:lower])
+                if has_inner_loop or _races_in_one_iteration(conflict):
+                    return False
+        return True
 
     def _are_in_one_warp(self, conflicts: Sequence[Conflict]) -> bool:
         threads = np.concatenate([_threads_that_meet(conflict) for conflict in conflicts])
@@ -175,6 +209,22 @@ class RaceAdviser:
         return next((barrier for barrier in self._barriers_in(loop) if upper < position(barrier) < lower), None)
 
 
+def _span(entry: LogEntry) -> tuple[int, int]:
+    """The lowest and the highest thread. A long log keeps these, and few of those between."""
+    return int(entry.threads.min()), int(entry.threads.max())
+
+
+def _on_example_cell(race: Conflict) -> list[LogEntry]:
+    entries = [entry.only(entry.cells == race.cell) for entry in race.entries]
+    return [entry for entry in entries if len(entry.cells)]
+
+
+def _writes_a_cell_again(race: Conflict) -> bool:
+    """A tree does. A loop that moves each element once does not."""
+    cells = race.entry_of(race.one).cells
+    return len(np.unique(cells)) < len(cells)
+
+
 def _threads_that_meet(conflict: Conflict) -> Ints:
     """Those at the cells that both sites touch, and not all in one thread."""
     one, other = conflict.entry_of(conflict.one), conflict.entry_of(conflict.other)
@@ -187,9 +237,7 @@ def _threads_that_meet(conflict: Conflict) -> Ints:
 
 
 def _races_in_one_iteration(conflict: Conflict) -> bool:
-    """Whether, on one line, a thread writes what another reads before the loop has gone round."""
-    if conflict.one.line is not conflict.other.line or conflict.one is conflict.other:
-        return False
+    """Whether a thread writes what another touches before any loop has gone round."""
     one, other = conflict.entry_of(conflict.one), conflict.entry_of(conflict.other)
     writers = dict(zip(_cells_by_iteration(one), one.threads.tolist(), strict=True))
     readers = zip(_cells_by_iteration(other), other.threads.tolist(), strict=True)

@@ -111,9 +111,9 @@ def _example_rank(race: Race) -> tuple[int, ...]:
     return (
         first.block == second.block,  # one between blocks comes first, because no barrier can mend it
         min(first.block, second.block),
+        second.site.kind is Op.STORE,  # in `out[count[0]++] = x`, the count is the cause
         race.address,
         second.site.line.number,
-        second.site.kind is Op.STORE,
         first.thread,
         second.thread,
     )
