@@ -45,11 +45,10 @@ def test_whole_numbers_keep_their_digits_and_fit_their_cells(ranks, dtype):
     assert TextPath((0, 0), sums[0].text, size=sums[0].size).get_extents().width < sums[1].x - sums[0].x - 6
 
 
-def test_the_partners_of_a_ring_are_two_pictures_and_not_twenty_two():
-    scene = partners.scene(schedule("allreduce", "ring", 12))
-    assert {"steps 1 to 11", "steps 12 to 22", "1/12 of the vector"} <= set(texts(scene.shapes))
-    assert "up to" not in scene.caption
-    assert "a row is a sender" in partners.scene(schedule("allreduce", "ring", 16)).caption
+def test_the_partners_of_a_ring_are_two_pictures_and_not_thirty():
+    scene = partners.scene(schedule("allreduce", "ring", 16))
+    assert {"steps 1 to 15", "steps 16 to 30", "1/16 of the vector"} <= set(texts(scene.shapes))
+    assert "up to" not in scene.caption and "a row is a sender" in scene.caption
     assert not [shape for shape in scene.shapes if isinstance(shape, Stroke) and shape.arrow], "the key has marks too"
 
 
