@@ -121,6 +121,7 @@ def _translated_kind(kind: str) -> str:
         "missing-return": tr_as("a kind of hazard", "missing-return"),
         "local-atomic": tr_as("a kind of hazard", "local-atomic"),
         "dangling-pointer": tr_as("a kind of hazard", "dangling-pointer"),
+        "constant-write": tr_as("a kind of hazard", "constant-write"),
         "overlap": tr_as("a kind of hazard", "overlap"),
         "misaligned": tr_as("a kind of hazard", "misaligned"),
         "race": tr_as("a kind of hazard", "race"),

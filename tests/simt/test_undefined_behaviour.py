@@ -29,6 +29,7 @@ CPP_FAULTS = [
     ("", f"for (int k = i; k < n; k += 1200000000) {OUT}++;", "overflow", ("int k", "long long k")),
     ("", f"for (int k = -i; k > -n; k -= 1200000000) {OUT}++;", "overflow", ("int k", "long long k")),
     ("", "for (int k = i; k < n; k += 1200000000) if (k == 99) break;", "overflow", ("int k", "long long k")),
+    ("", "int v[2] = {}, mid = (n + n) >> 31; (v + 1)[min(mid, 0)] = 1;", "overflow", ("(n + n)", "(n + 1ll * n)")),
     ("", "int k = 1; while (k > 0 && k < n) k *= 2;", "overflow", ("int k", "long long k")),
     ("", "int k = 1; while (true) { k *= 2; if (k <= 0 || k > n) break; }", "overflow", ("int k", "long long k")),
     ("", "int v[2] = {}; int at = 2 * n; v[at / n / 2] = 1;", "overflow", ("int at = 2 *", "long long at = 2ll *")),
@@ -46,6 +47,7 @@ CPP_FAULTS = [
         ("1); }", "1); return 0; }"),
     ),
     ("", f"int c = 0; atomicAdd(&c, 1); {OUT} = c;", "local-atomic", ("atomicAdd(&c, 1)", "c += 1")),
+    ("__constant__ int W[2] = {};", "int* p = i ? a : W; *p = 1;", "constant-write", ("__constant__", "__device__")),
     ("", "int c[2] = {}; atomicMax(i ? a : c, 1);", "local-atomic", ("i ? a : c", "a")),
     (
         "__device__ int* f() { int v[2] = {1, 2}; return v; }",
@@ -90,6 +92,8 @@ def test_a_cpp_fault_is_reported_and_its_cure_works(before, body, kind, edit):
     [
         ("", f"{OUT} = i ? 7 / i : 0; if (i && 7 % i) {OUT} = 1;"),
         ("", f"{OUT} = 1.0f / i > 0;"),
+        ("", "int v[8] = {}, h = i; for (int k = 0; k < 20; k++) h = h * 31 + k; h &= 7; v[h] = 1;"),
+        ("", "int v[8] = {}, h = (i + 2) * n; h %= 8; if (h < 0) h += 8; v[h] = 1;"),
         ("", f"{OUT} = i < 31 ? 1u << (i + 1) : 0; {OUT} += 1 << 31; {OUT} += (char)i << 20;"),
         ("", f"int h = i; for (int k = 0; k < 20; k++) h = h * 31 + k; int v[8] = {{}}; {OUT} = v[h & 7] + h;"),
         ("", f"int h = (i + 9) * n; if (h < 0) h = -h; int v[8] = {{}}; {OUT} = v[h % 7] + v[(unsigned)h / n];"),

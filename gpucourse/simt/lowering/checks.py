@@ -1,7 +1,7 @@
 """Add the checks for undefined behaviour to the drafts, and take out again those that the whole kernel shows needless.
 
 Hash functions let an int wrap round on purpose. So overflow is checked only where the result goes on, as a quantity,
-into an address or into the test of a loop. A remainder, a mask, a shift or a cast to unsigned ends that trail.
+into an address or into the test of a loop. A remainder, a mask or a cast to unsigned ends that trail.
 """
 
 import operator
@@ -13,11 +13,12 @@ from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import Compute, Constant
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Op
-from gpucourse.simt.ir.types import DYNAMIC_SHARED, INT32, Scalar, dynamic_names
+from gpucourse.simt.ir.types import BOOL, DYNAMIC_SHARED, INT32, INT64, Scalar, dynamic_names
+from gpucourse.simt.lowering.dataflow import successors
 from gpucourse.simt.lowering.drafts import Atom, Drafts, RegisterAssignment, placeholders
 from gpucourse.simt.machine import undefined
 from gpucourse.simt.machine.dynamic_shared import MAX_NAMES, OverlapCheck
-from gpucourse.simt.program import Register
+from gpucourse.simt.program import BasicBlock, Register
 
 DIVISIONS = {Opcode.FLOORED_QUOTIENT, Opcode.FLOORED_REMAINDER, Opcode.TRUNCATED_QUOTIENT, Opcode.TRUNCATED_REMAINDER}
 SHIFTS = {Opcode.SHIFT_LEFT, Opcode.SHIFT_RIGHT}
@@ -25,7 +26,10 @@ MAY_OVERFLOW = {Opcode.ADD: operator.add, Opcode.SUBTRACT: operator.sub, Opcode.
 PASS_A_QUANTITY_ON = {
     *MAY_OVERFLOW,
     Opcode.TRUNCATED_QUOTIENT,
+    Opcode.SHIFT_RIGHT,
     Opcode.NEGATE,
+    Opcode.MIN,
+    Opcode.MAX,
     Opcode.INTEGER_TO_INTEGER,
     Opcode.RANGE_LENGTH,
     Opcode.RANGE_ITEM,
@@ -46,8 +50,8 @@ def is_safe_operand(opcode: Opcode, scalar: Scalar, right: int) -> bool:
 class Checks:
     def __init__(self, drafts: Drafts) -> None:
         self._drafts = drafts
-        self._sources: defaultdict[Register, list[Atom]] = defaultdict(list)  # of each quantity
-        self._steering: list[Atom] = []
+        self._sources: defaultdict[Register, list[Register]] = defaultdict(list)  # of each quantity
+        self._steering: set[Atom] = set()
         self._overflow_checks: dict[Register, RegisterAssignment] = {}
         self._overlap_checks: list[RegisterAssignment] = []
         self._overlap_site: int | None = None
@@ -56,16 +60,16 @@ class Checks:
 
     def steers(self, *atoms: Atom) -> None:
         """These go into an address, or decide whether a loop ends."""
-        self._steering += atoms
+        self._steering.update(atoms)
 
     def passes_on(self, result: Register, *operands: Atom) -> None:
-        self._sources[result] += operands
+        self._sources[result] += [operand for operand in operands if isinstance(operand, Register)]
 
     def arithmetic(self, node: Compute, operands: Sequence[Atom], result: Register) -> None:
         scalar = node.type
         if not isinstance(scalar, Scalar):
             return
-        if node.opcode in PASS_A_QUANTITY_ON and scalar.dtype.kind in "ib":
+        if node.opcode in PASS_A_QUANTITY_ON and scalar in (BOOL, INT32, INT64):
             self.passes_on(result, *operands)
         if not (node.is_checked and scalar.is_integer):
             return
@@ -85,6 +89,9 @@ class Checks:
         if operation.kind is Op.ATOMIC and region.space in ("local", "generic"):
             check = partial(undefined.check_atomic, operation.name, region.space, operation.line)
             drafts.call(check, "batch", "lanes", address)
+        may_be_constant = region.space == "generic" and any(root.startswith("constant ") for root in region.roots)
+        if operation.kind is not Op.LOAD and may_be_constant:
+            drafts.call(partial(undefined.check_generic_write, operation.line), "batch", "lanes", address)
         if DYNAMIC_SHARED not in region.roots:
             return
         names = dynamic_names(region)
@@ -112,15 +119,24 @@ class Checks:
         for assignments in self._drafts.basic_blocks.values():
             assignments[:] = [assignment for assignment in assignments if assignment not in needless]
 
-    def _steering_quantities(self) -> set[Atom]:
-        for assignment in self._drafts.assignments:
-            if assignment.kind is Op.MOVE and assignment.target is not None:
-                self.passes_on(assignment.target, *assignment.operands)
-        found: set[Atom] = set()
-        waiting = list(self._steering)
-        while waiting:
-            atom = waiting.pop()
-            if isinstance(atom, Register) and atom not in found:
-                found.add(atom)
-                waiting += self._sources[atom]
+    def _steering_quantities(self) -> set[Register]:
+        """Work backwards, as for live registers: after `h %= n; a[h]`, the earlier values of `h` steer nothing."""
+        basic_blocks = self._drafts.basic_blocks
+        found: set[Register] = set()
+        at_start: dict[BasicBlock, set[Register]] = {basic_block: set() for basic_block in basic_blocks}
+        changed = bool(self._overflow_checks)
+        while changed:
+            changed = False
+            for basic_block, assignments in reversed(basic_blocks.items()):
+                wanted = {register for successor in successors(basic_block) for register in at_start[successor]}
+                for assignment in reversed(assignments):
+                    target = assignment.target
+                    if target is not None and (target in wanted or target in self._steering):
+                        found.add(target)
+                        wanted.discard(target)
+                        wanted.update(self._sources[target])
+                        if assignment.kind is Op.MOVE:
+                            wanted.update(assignment.reads)
+                changed |= wanted != at_start[basic_block]
+                at_start[basic_block] = wanted
         return found

@@ -77,7 +77,16 @@ def report_missing_return(name: str, batch: Batch, lanes: Lanes, line: Line) -> 
 
 def check_atomic(name: str, space: Space, line: Line, batch: Batch, lanes: Lanes, address: Value) -> None:
     """Of one that is in local memory, or may be."""
-    offsets, shift = address
-    is_local = (offsets + shift) // SPACE_TAG == SPACE_TAGS["local"] // SPACE_TAG
-    if faulty := lanes if space == "local" else lanes.where(is_local):
+    if faulty := lanes if space == "local" else lanes.where(_is_in("local", address)):
         batch.report("local-atomic", line, faulty, UndefinedText.LOCAL_ATOMIC, name=name)
+
+
+def check_generic_write(line: Line, batch: Batch, lanes: Lanes, address: Value) -> None:
+    """A write that can go only to constant memory is refused when the kernel is compiled."""
+    if faulty := lanes.where(_is_in("constant", address)):
+        batch.report("constant-write", line, faulty, UndefinedText.CONSTANT_WRITE)
+
+
+def _is_in(space: Space, generic_address: Value) -> Value:
+    offsets, shift = generic_address
+    return (offsets + shift) // SPACE_TAG == SPACE_TAGS[space] // SPACE_TAG

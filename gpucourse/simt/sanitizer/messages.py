@@ -103,6 +103,10 @@ class UndefinedText(Sentences):
         "and shared memory. Use a plain update such as `+=`. If threads must share the value, put it in shared or "
         "global memory."
     )
+    CONSTANT_WRITE = (
+        "{who} writes through a pointer into constant memory, which a kernel can only read. Write to an array in "
+        "global or shared memory instead."
+    )
     DANGLING_POINTER = (
         "{who} uses a pointer or a reference to `{name}`, which no longer exists: its function has returned, or its "
         "braces have closed. Declare `{name}` where it lasts as long as the pointer, or pass on its value instead."
