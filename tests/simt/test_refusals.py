@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import kernel_of
 
-from gpucourse import KernelError, cuda, trace
+from gpucourse import KernelError, cpp, cuda, trace
 
 
 def plain(x):
@@ -59,7 +59,7 @@ def test_a_faulty_line_is_named(body, message):
         ((2.0, 32), "whole numbers"),
         (32, r"\[blocks, threads\]"),
         ((2**20, 1024), "max_threads="),
-        ((1, 1, 0, 200_000), "A100's limit"),
+        ((1, 1, 0, 200_000), "numba never does"),
     ],
 )
 def test_a_launch_that_a_gpu_would_refuse(configuration, message):
@@ -68,7 +68,7 @@ def test_a_launch_that_a_gpu_would_refuse(configuration, message):
 
 
 def test_shared_memory_limits_follow_the_gpu():
-    kernel = kernel_of("a", "pass")
+    kernel = cpp("__global__ void k(double* a) {}")
     assert trace(kernel, gpu="V100")[1, 1, 0, 80_000](np.zeros(1)).shared_bytes == 80_000
     with pytest.raises(KernelError, match="T4's limit of 65,536"):
         trace(kernel, gpu="T4")[1, 1, 0, 80_000](np.zeros(1))
