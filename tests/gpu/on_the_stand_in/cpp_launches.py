@@ -117,6 +117,9 @@ def calls_of_cmath():
     return "\n".join(calls)
 
 
+CONSTANTS = re.findall(
+    r"^#define (NAN|INFINITY|HUGE_VALF?|M_\w+|[A-Z]\w+_(?:MIN|MAX|EPSILON)) ", prelude.header("core"), re.M
+)
 WMMA = """using namespace nvcuda::wmma;
     fragment<matrix_a, 16, 16, 16, TYPE, row_major> left;
     fragment<matrix_b, 16, 16, 16, TYPE, col_major> right;
@@ -131,6 +134,7 @@ LIBRARIES = {
     "std": """std::conditional_t<std::is_same_v<int, std::int32_t>, std::size_t, void> size = 1;
         *a = std::numeric_limits<float>::lowest() + cuda::std::numeric_limits<int>::max() + size;""",
     "using namespace std": "using namespace std; *a = sqrt(*a) + exp(*a) + abs(n) + isnan(*a) + max(*a, 1.f) + min(n, 2);",
+    "constants": "".join(f"{{ constexpr double value = {name}; *a += value; }}" for name in CONSTANTS),
     "half": "half2 pair = __floats2half2_rn(*a, 1); *a = __half2float(__hadd2(pair, pair).x * __float2half(2));",
     "bfloat16": "__nv_bfloat16 b = __float2bfloat16(*a); *a = __bfloat162float(b * b);",
     "cooperative groups": """namespace cg = cooperative_groups;

@@ -13,8 +13,9 @@ namespace std { using ::size_t; }
 namespace nvcuda {}
 namespace cooperative_groups {}
 namespace mtmusa = nvcuda;
-#define __builtin_inff() ((float)__builtin_inf())
-#define __builtin_inf() (1e300 * 1e300)
+#define __builtin_inff() __builtin_bit_cast(float, 0x7f800000)
+#define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000)
+#define __builtin_nanf(payload) __builtin_bit_cast(float, 0x7fc00000)
 #define __FLT_MAX__ 0x1.fffffep127f
 #define __FLT_MIN__ 0x1p-126f
 #define __FLT_EPSILON__ 0x1p-23f
