@@ -155,7 +155,7 @@ def _merged(bounds: Iterable[tuple[int, int]]) -> list[range]:
 def _address_of(value: Any) -> int:
     """Of a device array; of None; or of a NumPy array, which is its address by now."""
     if hasattr(value, "__cuda_array_interface__"):
-        value = value.__cuda_array_interface__["data"][0]
+        return _pointer_of(value)
     return int(value or 0)
 
 
@@ -168,7 +168,5 @@ def _pack(memory: NDArray[np.uint8], name: str, kind: CType, values: Mapping[str
             _pack(memory[index * kind.element.size :], f"{name}[{index}]", kind.element, values, is_inner=True)
     else:
         value = values[name]
-        if hasattr(value, "__cuda_array_interface__"):
-            value = _pointer_of(value)
         number = np.array([value], kind.scalar.dtype) if kind.scalar else np.array([_address_of(value)], np.uint64)
         memory[: number.nbytes] = number.view(np.uint8)

@@ -100,6 +100,12 @@ def test_a_long_expression_runs(operator, term, expected):
     assert result_of(f"*a = ({f' {operator} '.join([term] * 600)});") == expected
 
 
+@pytest.mark.parametrize(("start", "end", "depth"), [("(n + ", ")", 200), ("(n + ", ")", 600), ("- ", "", 15_000)])
+def test_deep_nesting_is_refused(start, end, depth):
+    with pytest.raises(KernelError, match="Split the longest statement"):
+        result_of(f"*a = {start * depth}n{end * depth};")
+
+
 def doubling(first, rule, times):
     return "\n".join(
         [f"#define M0 {first}", *(f"#define M{k + 1} " + rule.replace("M", f"M{k}") for k in range(times))]

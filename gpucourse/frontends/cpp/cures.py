@@ -33,6 +33,8 @@ def cure_for(error: Any, known_names: Callable[[], Iterable[str]]) -> str:
             "definition, or pass it as an argument.",
             name=quoted[1],
         )
+    if "nesting level" in error.spelling:
+        return tr("Split the longest statement into several.")
     if "must be directly called" in error.spelling:
         return tr("Write `()` after the function's name.")
     if "cannot jump from switch statement" in error.spelling:

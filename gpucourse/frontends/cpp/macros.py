@@ -12,6 +12,8 @@ from gpucourse.simt.errors import Line
 
 MAX_EXPANDED_TOKENS = 250_000  # in all
 MAX_EXPRESSION_TOKENS = 20_000  # clang recurses once for each operator, and a full stack ends the whole process
+MAX_PREFIXES = 256  # in a row, as in `- - x`, for each takes much more of that stack
+PREFIX_OPERATORS = {"-", "+", "!", "~", "*", "&"}
 COMMENT = r"//[^\n]*|/\*.*?\*/"
 QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 TOKEN = re.compile(rf"{QUOTED}|\w+|##|\.\.\.|\S")
@@ -92,9 +94,12 @@ class MacroExpander:
             self._measure([Token(word, frozenset(), line) for word in TOKEN.findall(rest)])
 
     def _measure(self, code: list[Token]) -> None:
-        length = 0
+        length = prefixes = 0
         for token in self._expanded(code):
             length = 0 if token.text in SEPARATORS else length + 1
+            prefixes = prefixes + 1 if token.text in PREFIX_OPERATORS else 0
+            if prefixes > MAX_PREFIXES:
+                raise CppRefusal.TOO_DEEP(_shortened(token.line))
             if length > MAX_EXPRESSION_TOKENS:
                 raise CppRefusal.EXPRESSION_TOO_LONG(_shortened(token.line), limit=MAX_EXPRESSION_TOKENS)
 

@@ -1,5 +1,6 @@
 """The state of one pass over a kernel: the statements so far, the variables in scope, and the current line."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from gpucourse.simt.program import Declarations
 from gpucourse.text.language import later, tr
 
 MAX_STATEMENTS = 50_000
+SPARE_FRAMES = 100
 MAX_QUOTED_LENGTH = 60
 NAMES_AN_OBJECT = {"ARRAY_SUBSCRIPT_EXPR", "UNARY_OPERATOR", "MEMBER_REF_EXPR", "DECL_REF_EXPR"}
 # The names that people know them by.
@@ -84,6 +86,15 @@ class Handlers(NamedTuple):
     construct: Callable[["Translator", Item, Node], None]
 
 
+def _is_stack_nearly_full() -> bool:
+    """A RecursionError inside one of libclang's callbacks is swallowed, and a node would then lack its children."""
+    try:
+        sys._getframe(sys.getrecursionlimit() - SPARE_FRAMES)
+    except ValueError:
+        return False
+    return True
+
+
 class Translator:
     def __init__(
         self, unit: TranslationUnit, gpu: GPU, handlers: Handlers, facts: LearntFacts, symbols: Mapping[str, Any]
@@ -135,6 +146,8 @@ class Translator:
             self._handler(self.handlers.statements, node)(self, node)
 
     def _handler(self, table: Mapping[str, Any], node: Node) -> Any:
+        if _is_stack_nearly_full():
+            raise CppRefusal.TOO_DEEP(self.line)
         if node.kind not in table:
             raise self.unsupported(tr(NOT_RUN.get(node.kind, "")) or self.quoted(node))
         return table[node.kind]

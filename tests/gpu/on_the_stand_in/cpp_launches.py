@@ -91,6 +91,15 @@ def test_symbols_go_there_and_back(driver):
     assert count[0] == 22
 
 
+def test_a_pointer_to_pointers_gets_the_addresses_of_its_arrays(driver):
+    source = "#include <cuda_fp16.h>\n__constant__ T* rows[2]; __global__ void k() { rows[1][0] = (half)rows[0][0]; }"
+    arrays = [np.float32([1]), np.float32([2])]
+    seen = []
+    driver.on_launch(lambda launch: seen.extend(driver.variable("rows", "u8")))
+    cpp(source, symbols={"rows": arrays}, defines={"T": "float"})[1, 1]()
+    assert len(set(seen) - {0}) == 2
+
+
 def test_a_template_with_macros_and_dynamic_shared_memory(driver):
     source = """template <class T, int N> __global__ void k(T* a) {
         __shared__ T fixed[N * FACTOR];
