@@ -33,6 +33,7 @@ HOLD_CONSTANTS = {
     *("VAR_DECL", "FIELD_DECL", "PARM_DECL", "TYPEDEF_DECL", "TYPE_ALIAS_DECL"),
     *("ENUM_CONSTANT_DECL", "STATIC_ASSERT", "DECL_REF_EXPR"),
 }
+NAMED_VALUES = {"VAR_DECL", "ENUM_CONSTANT_DECL"}
 DO_NOT_MIX = {"=", ",", "&&", "||"}
 
 
@@ -109,12 +110,12 @@ def _needs_a_constant(unit: TranslationUnit, parent: Node, index: int) -> bool:
 def _reasons(unit: TranslationUnit, function: Node, use: Use) -> Iterator[Reason]:
     node = use.node
     match node.kind:
-        case "DECL_REF_EXPR" | "MEMBER_REF_EXPR" if node.referenced:
+        case "DECL_REF_EXPR" | "MEMBER_REF_EXPR" if node.referenced and node.referenced.kind in NAMED_VALUES:
             yield from _name(unit, function, use, node.referenced)
         case "TYPE_REF" if node.referenced and node.referenced.file not in ("", prelude.NAME):
             if any(own.is_constant and _is_warp_size(own.node) for own in _uses(unit, node.referenced)):
                 yield CppCaution.WARP_SIZE_IS_NO_CONSTANT
-        case "CALL_EXPR" if node.referenced and node.referenced.kind in FUNCTIONS:
+        case "CALL_EXPR" if node.referenced and node.referenced.kind in FUNCTIONS - {"FUNCTION_TEMPLATE"}:
             yield from _call(node, node.referenced)
         case "BINARY_OPERATOR" if node.operator not in DO_NOT_MIX:
             yield from _mixing(*node.operands)
@@ -137,7 +138,7 @@ def _reasons(unit: TranslationUnit, function: Node, use: Use) -> Iterator[Reason
 def _is_warp_size(node: Node) -> bool:
     """Or a constant that is worked out from it."""
     declaration = node.referenced if node.kind == "DECL_REF_EXPR" else None
-    if declaration is None or declaration.kind not in ("VAR_DECL", "ENUM_CONSTANT_DECL"):
+    if declaration is None or declaration.kind not in NAMED_VALUES:
         return False
     if declaration.file == prelude.NAME:
         return declaration.name == "warpSize"
