@@ -11,7 +11,6 @@ using ::cuda::std::integral_constant, ::cuda::std::bool_constant, ::cuda::std::t
 using ::cuda::std::is_same, ::cuda::std::is_integral, ::cuda::std::is_floating_point;
 using ::cuda::std::is_same_v, ::cuda::std::is_integral_v, ::cuda::std::is_floating_point_v;
 using ::cuda::std::enable_if, ::cuda::std::enable_if_t, ::cuda::std::conditional, ::cuda::std::conditional_t;
-using ::cuda::std::move, ::cuda::std::forward;
 using ::cuda::std::is_signed, ::cuda::std::is_signed_v;
 using ::cuda::std::is_unsigned, ::cuda::std::is_unsigned_v;
 using ::cuda::std::is_arithmetic, ::cuda::std::is_arithmetic_v;
