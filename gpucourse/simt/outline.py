@@ -20,6 +20,7 @@ class Outline:
         self.operations: list[Operation] = []  # in the order of the source
         self.flags: set[Operation] = set()  # volatile accesses that work as atomics do
         self.signals: set[Operation] = set()  # flags, and atomics on an array whose atomics some thread looks at
+        self.observers: set[Operation] = set()  # signals whose result steers the thread
         self.waits: set[Operation] = set()  # reads that a loop repeats until another thread changes the value
         self._enclosing: list[tuple[Construct, ...]] = []
         self._positions: dict[Hashable, int] = {}
@@ -49,6 +50,9 @@ class Outline:
 
     def is_signal(self, site: Operation) -> bool:
         return self.operations[self.position(site)] in self.signals
+
+    def is_observer(self, site: Operation) -> bool:
+        return self.operations[self.position(site)] in self.observers
 
     def is_wait(self, site: Operation) -> bool:
         return self.operations[self.position(site)] in self.waits

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from support import kernel_of, quiet_trace
+from support import kernel_of, quiet_trace, run_cell
 
 from gpucourse import cpp
 from gpucourse.simt import batching
@@ -20,8 +20,8 @@ STATEMENTS = {
     "load": "x = {array}[index[{k}, i]]",
     "store": "{array}[index[{k}, i]] = value[{k}, i]",
     "atomic": "cuda.atomic.max({array}, index[{k}, i], 1)",
-    "release": "cuda.atomic.add(flags, index[{k}, i], value[{k}, i])",
-    "exchange": "seen[i] = cuda.atomic.add(flags, index[{k}, i], value[{k}, i])",
+    "release": "seen[i] = cuda.atomic.add(flags, index[{k}, i], value[{k}, i])",
+    "exchange": "seen[i] = 1 if cuda.atomic.add(flags, index[{k}, i], value[{k}, i]) else 0",
     "fence": "cuda.threadfence()",
     "block fence": "cuda.threadfence_block()",
     "syncthreads": "cuda.syncthreads()",
@@ -213,10 +213,40 @@ def test_a_broken_chain_is_reported_however_blocks_are_batched(old, new, element
 
 
 def test_an_unrelated_fence_and_atomic_do_not_excuse_a_reversal():
-    body = "i = cuda.grid(1)\ncuda.threadfence()\nticket[i] = cuda.atomic.add(count, 0, 1)\na[i] = a[63 - i]"
+    body = "i = cuda.grid(1)\ncuda.threadfence()\nticket[cuda.atomic.add(count, 0, 1)] = i\na[i] = a[63 - i]"
     arrays = np.arange(64), np.zeros(64), np.zeros(1, np.int32)
     (hazard,) = quiet_trace(kernel_of("a, ticket, count", body), (2, 32), *arrays).hazards
     assert (hazard.kind, hazard.count) == ("race", 64)
+
+
+def test_a_result_that_is_only_stored_orders_nothing():
+    body = "i = cuda.grid(1)\na[i + 1] = i\ncuda.threadfence()\nticket[i] = cuda.atomic.add(count, 0, 1) + a[i]"
+    arrays = np.arange(65), np.zeros(64), np.zeros(1, np.int32)
+    (hazard,) = quiet_trace(kernel_of("a, ticket, count", body), (2, 32), *arrays).hazards
+    assert (hazard.kind, hazard.count) == ("race", 63)
+
+
+@pytest.mark.parametrize(
+    "is_last",
+    [
+        "cuda.syncthreads_or(ticket == 2)",
+        "cuda.shfl_sync(-1, ticket, 0) == 2",
+        "pass_on(cuda.local.array(1, int32), ticket) == 2",
+    ],
+)
+def test_a_ticket_may_reach_its_test_by_any_route(is_last):
+    body = f"""
+        ticket = 0
+        if cuda.threadIdx.x == 0:
+            a[cuda.blockIdx.x] = 1
+            cuda.threadfence()
+            ticket = cuda.atomic.add(count, 0, 1)
+        if {is_last} and cuda.threadIdx.x == 0:
+            a[3] = a[0] + a[1] + a[2]
+    """
+    pass_on = run_cell("@cuda.jit(device=True)\ndef f(box, x):\n    box[0] = x\n    return box[0]")["f"]
+    a, kernel = np.zeros(4), kernel_of("a, count", body, pass_on=pass_on)
+    assert quiet_trace(kernel, (3, 32), a, np.zeros(1, np.int32)).hazards == () and a[3] == 3
 
 
 SHARED_LOCK = """

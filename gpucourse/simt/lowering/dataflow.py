@@ -70,10 +70,13 @@ def find_state(loop: LoopDraft, written: frozenset[str]) -> None:
 def find_signals(drafts: Drafts, written: frozenset[str]) -> None:
     """Mark, in the outline, the accesses through which one thread may learn how far another has come."""
     outline = drafts.outline
-    flags = _flags(drafts, written)
+    steering = _steering_reads(drafts, written)
+    flags = _flags(drafts, steering)
     atomics = [access for access in drafts.accesses.values() if access.operation.kind is Op.ATOMIC]
-    observed = {flag.region for flag in flags} | {atomic.region for atomic in atomics if atomic.result_is_used}
+    observers = [access for access in flags + atomics if access in steering]
+    observed = {access.region for access in flags + observers}
     outline.flags = {flag.operation for flag in flags}
+    outline.observers = {observer.operation for observer in observers}
     for access in flags + atomics:
         if any(overlap(access.region, region) for region in observed):
             outline.signals.add(access.operation)
@@ -85,25 +88,35 @@ def find_signals(drafts: Drafts, written: frozenset[str]) -> None:
                 outline.waits.add(drafts.accesses[assignment.target].operation)
 
 
-def _flags(drafts: Drafts, written: frozenset[str]) -> list[Access]:
+def _steering_reads(drafts: Drafts, written: frozenset[str]) -> list[Access]:
+    """The atomics and volatile loads that a test or an address depends on. A value that is only stored orders nothing."""
+    reads = {}
+    for register, access in drafts.accesses.items():
+        site = access.operation
+        if (site.kind is Op.ATOMIC and access.result_is_used) or (site.kind is Op.LOAD and site.is_volatile):
+            reads[register] = access
+    if not reads:
+        return []
+    needed, _ = depended_on(drafts.steering, drafts.assignments, written)
+    return [access for register, access in reads.items() if register in needed]
+
+
+def _flags(drafts: Drafts, steering: Sequence[Access]) -> list[Access]:
     """The volatile reads that decide what a thread does next, and the volatile writes that they look for.
 
     Lanes of a warp that add up a volatile array are not signalling, so a read counts only if a loop polls its array,
     or if the array is in global memory and the kernel has a fence.
     """
-    volatile = {register: access for register, access in drafts.accesses.items() if access.operation.is_volatile}
-    if not volatile:
-        return []
-    deciding, _ = depended_on(drafts.steering, drafts.assignments, written)
+    volatile = [access for access in drafts.accesses.values() if access.operation.is_volatile]
     polled = {region for loop in drafts.loops for region in loop.info.reads}
     reads = []
-    for register, access in volatile.items():
+    for access in volatile:
         is_polled = any(overlap(access.region, region) for region in polled)
         is_fenced = Op.FENCE in drafts.kinds and access.region.space == "global"
-        if access.operation.kind is Op.LOAD and register in deciding and (is_polled or is_fenced):
+        if access.operation.kind is Op.LOAD and access in steering and (is_polled or is_fenced):
             reads.append(access)
     looked_at = polled | {read.region for read in reads}
-    writes = [access for access in volatile.values() if access.operation.kind is Op.STORE]
+    writes = [access for access in volatile if access.operation.kind is Op.STORE]
     return reads + [write for write in writes if any(overlap(write.region, region) for region in looked_at)]
 
 

@@ -119,7 +119,7 @@ class AccessSite:
         if not self._is_load:
             elements, operands = memory.elements(self._dtype, self._scale), list(map(lanes.flat, values))
             changed = atomics.would_change(self._update or atomics.exchange, elements, indices, operands)
-        is_observed = self._is_used and not self._is_store
+        is_observed = batch.run.program.code.outline.is_observer(self._operation)
         return SignalEvent(batch.first_thread + lanes.ids, first_byte + (indices << self._scale), changed, is_observed)
 
     def _change(self, elements: Value, shift: int, values: tuple[Value, ...]) -> Value:

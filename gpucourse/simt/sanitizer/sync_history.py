@@ -35,7 +35,7 @@ class SignalEvent(NamedTuple):
     threads: Ints
     addresses: Ints  # unique in the whole launch
     changed: Mask  # a thread that leaves the value as it was tells nobody anything
-    is_observed: bool  # whether the threads look at what they find
+    is_observed: bool  # whether the threads act on what they find
 
 
 SyncEvent = BarrierEvent | SyncwarpEvent | FenceEvent | SignalEvent
