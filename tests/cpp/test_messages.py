@@ -47,4 +47,5 @@ def test_advice_is_spelt_for_cpp():
 
 
 def test_no_tip_or_hazard_keeps_numbas_words():
-    assert not [text for text in (*Tip, *HazardText) if re.search(r"cuda\.|np\.|//|max_registers", text.value)]
+    in_numbas_words = [text for text in (*Tip, *HazardText) if re.search(r"cuda\.|np\.|//|max_registers", text.value)]
+    assert in_numbas_words == [HazardText.UNWRITTEN_GLOBAL]  # its cure is on the host, which is Python for both
