@@ -124,9 +124,13 @@ class Refusal(Refusals):
         "The source of `{name}` cannot be read, as happens to a function built by exec.",
         "Define it in a notebook cell or in a .py file.",
     )
+    UNREADABLE_LAMBDA = (
+        "The source of this lambda cannot be read.",
+        "Write it with `def`, in a notebook cell or in a .py file.",
+    )
     SOURCE_MOVED = (
-        "No `def {name}` stands where that function came from: it is a lambda, or its file has changed.",
-        "Write it with `def`, and run or import that definition again.",
+        "No `def {name}` stands where that function came from, so its file has changed.",
+        "Run or import that definition again.",
     )
     UNSUPPORTED = "The warp engine cannot run `{text}`.", "Write it with loops, arithmetic and `math`."
     UNSUPPORTED_STATEMENT = "A kernel cannot have `{keyword}` statements.", "Remove it from the kernel."

@@ -8,6 +8,7 @@ class Spellings(NamedTuple):
 
     guard: str  # a template for an `if` around a {test}
     second_dynamic_array: str  # a template that puts the array {second} after {first}
+    second_dynamic_type: str  # the same, where {second} has another {type}, in whose elements {first} ends at {start}
     barrier: str
     warp_barrier: str
     fence: str

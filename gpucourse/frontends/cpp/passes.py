@@ -37,6 +37,7 @@ HANDLERS = Handlers(EXPRESSIONS, STATEMENTS, calls.construct)
 SPELLINGS = Spellings(
     guard="if ({test})",
     second_dynamic_array="T* {second} = (T*)&{first}[n];",
+    second_dynamic_type="T* {second} = (T*)&{first}[n];",
     barrier="__syncthreads()",
     warp_barrier="__syncwarp()",
     fence="__threadfence()",

@@ -29,6 +29,7 @@ MAX_PASSES = 6
 SPELLINGS = Spellings(
     guard="if {test}:",
     second_dynamic_array="{second} = {first}[n:]",
+    second_dynamic_type="{second} = cuda.shared.array(0, {type})[{start}:]",
     barrier="cuda.syncthreads()",
     warp_barrier="cuda.syncwarp()",
     fence="cuda.threadfence()",

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpucourse.frontends.numba.source import Source
+from gpucourse.frontends.numba.source import Source, as_definition
 from gpucourse.simt.ir.expressions import Expression
 from gpucourse.text.language import tr
 
@@ -25,8 +25,7 @@ class NestedSource(Source):
     def __init__(self, node: ast.FunctionDef | ast.Lambda, outer: Source) -> None:
         self.function, self.lines, self.is_counted = outer.function, outer.lines, outer.is_counted
         if isinstance(node, ast.Lambda):
-            body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node)]
-            node = ast.copy_location(ast.FunctionDef("lambda", node.args, body, [], None), node)
+            node = as_definition(node)
         self.definition, self.name = node, node.name
         inside = [part for statement in node.body for part in _own_nodes(statement)]
         self.changes = sorted({name for part in inside if isinstance(part, ast.Nonlocal) for name in part.names})

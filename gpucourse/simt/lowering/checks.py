@@ -8,6 +8,9 @@ import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import Compute, Constant
@@ -55,7 +58,7 @@ class Checks:
         self._overflow_checks: dict[Register, RegisterAssignment] = {}
         self._overlap_checks: list[RegisterAssignment] = []
         self._overlap_site: int | None = None
-        self._dynamic_names: list[str] = []
+        self._dynamic_names: dict[str, np.dtype[Any]] = {}  # with the widest type that each is accessed as
         self._knows_each_name = True
 
     def steers(self, *atoms: Atom) -> None:
@@ -98,8 +101,9 @@ class Checks:
         if len(names) != 1 or region.space != "shared":
             self._knows_each_name = False
             return
-        if names[0] not in self._dynamic_names:
-            self._dynamic_names.append(names[0])
+        known = self._dynamic_names.get(names[0])
+        if known is None or known.itemsize < node.dtype.itemsize:
+            self._dynamic_names[names[0]] = node.dtype
         if self._overlap_site is None:
             self._overlap_site = len(drafts.sites)
             drafts.sites.append(partial(OverlapCheck, self._dynamic_names))

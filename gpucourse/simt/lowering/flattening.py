@@ -46,6 +46,7 @@ from gpucourse.simt.lowering.drafts import Atom, CountedLoop, Drafts, LoopDraft,
 from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.lowering.regularity import kind_of
 from gpucourse.simt.machine import addressing, threads
+from gpucourse.simt.machine.index_origins import IndexOrigin
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
 from gpucourse.simt.outline import Construct
 from gpucourse.simt.program import BasicBlock, Exit, Fork, Goto, LoopInfo, Recurse, Register, Return, Routine, Sync
@@ -377,7 +378,13 @@ class Flattener:
                 assert isinstance(node.array.type, Array)
                 region = node.array.type.region
                 is_dynamic = DYNAMIC_SHARED in region.roots
-                bounds = addressing.Bounds(node.operation.name, node.operation.line, literal, region.space, is_dynamic)
+                origins = tuple(
+                    IndexOrigin(node.operation, index.origin if isinstance(index, Expression) else ())
+                    for index in node.indices
+                )
+                bounds = addressing.Bounds(
+                    node.operation.name, node.operation.line, literal, region.space, is_dynamic, origins
+                )
                 if node.type == ADDRESS:
                     found = drafts.call_site(partial(addressing.ElementFinder, bounds), *operands)
                 else:

@@ -35,7 +35,9 @@ class Expansion:
         bits = 8 * dtype.itemsize
         total = Sum(1, dtype, _terms(self._polynomial(index, bits)))
         del self.skipped[counted:]
-        return Axis(subscript.array, subscript.axis, total, subscript.length, subscript.spans_the_allocation)
+        return Axis(
+            subscript.array, subscript.axis, total, subscript.length, subscript.spans_the_allocation, index.origin
+        )
 
     def _linear(self, node: Expression, scale: int) -> Polynomial:
         """Of a 64-bit expression. A 32-bit one inside it wraps round on its own, and so is a sum of its own."""

@@ -135,6 +135,9 @@ class AccessSite:
         """Lanes that are in no memory were out of bounds: they store nothing, and load 0."""
         result = self._dtype.type(0)
         is_generic = self._operation.space == "generic"
+        if self._is_store and (dropped := lanes.where(addresses < 0)):
+            for root in self._region.roots:
+                batch.dropped_stores[root].update(np.unique(dropped.block).tolist())
         for space, memory in batch.memories(self._operation.space):
             own = addresses - SPACE_TAGS[space] if is_generic else addresses
             inside = (own >= memory.start) & (own <= memory.stop - self._operation.size)
@@ -167,6 +170,9 @@ class AccessSite:
             check.mark_written(pattern, shift, self._scale)
 
     def _report_unwritten(self, batch: Batch, lanes: Lanes, addresses: Value, unwritten: Value) -> None:
+        # Where a store was out of bounds, that is why the array has gaps, and it has been reported.
+        if excused := [block for root in self._region.roots for block in batch.dropped_stores[root]]:
+            unwritten = lanes.unflat(lanes.flat(unwritten) & ~np.isin(lanes.block, excused))
         if readers := lanes.where(unwritten):
             operation, run = self._operation, batch.run
             text = HazardText.UNWRITTEN_SHARED if operation.space == "shared" else HazardText.UNWRITTEN_LOCAL

@@ -10,7 +10,8 @@ from gpucourse.simt.ir.operations import Op, Operation
 from gpucourse.simt.ir.types import Ints, Space, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.batch import Batch
-from gpucourse.simt.machine.overruns import AxisUse, EarlierUse, Overrun, cure_for, wants_a_larger_array
+from gpucourse.simt.machine.index_origins import IndexOrigin
+from gpucourse.simt.machine.overruns import AxisUse, EarlierUse, Overrun, cure_for, reconsidered, wants_a_larger_array
 from gpucourse.simt.memory.pattern_cache import SplitIndex
 from gpucourse.simt.sanitizer.messages import HazardText, OverrunCure
 
@@ -30,6 +31,7 @@ class Bounds:
     is_literal: tuple[bool, ...]  # for each axis
     space: Space | None = None
     is_dynamic: bool = False  # the launch gives its size
+    origins: tuple[IndexOrigin, ...] = ()  # for each axis of an array
 
     def check(
         self,
@@ -74,13 +76,16 @@ class Bounds:
             text = HazardText.PAST_THE_END
         others = [use for use in uses if use is not uses[axis] and not isinstance(use.indices, tuple)]
         other_axis = others[0] if len(others) == 1 else None
+        origin = self.origins[axis] if self.origins else None
         overrun = Overrun(
-            self.line, self.space, self._limit(axis), uses[axis], self.is_literal[axis], earlier, other_axis
+            self.line, self.space, self._limit(axis), uses[axis], self.is_literal[axis], earlier, other_axis, origin
         )
         cure = cure_for(overrun, batch, lanes, faulty)
         if self.is_dynamic and wants_a_larger_array(cure):
             cure = OverrunCure.ASK_FOR_MORE_BYTES(size=launched)
-        batch.report("out-of-bounds", self.line, faulty, text, cure=cure, **fields)
+        batch.report(
+            "out-of-bounds", self.line, faulty, text, cure=reconsidered(cure, overrun, batch, faulty), **fields
+        )
 
     def _limit(self, axis: int) -> str:
         if self.space is None:

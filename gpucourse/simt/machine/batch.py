@@ -57,6 +57,7 @@ class Batch:
         self.checkers: dict[Memory, Checker] = {**run.checkers, shared: shared_checker, self.local: self.local_checker}
         self.race_checkers: list[GlobalChecker | SharedChecker] = [*run.checkers.values(), shared_checker]
         self.knows_what_is_written = True  # until an estimate skips a store
+        self.dropped_stores: defaultdict[str, set[int]] = defaultdict(set)  # by root, the blocks that stored outside it
 
         # Bookkeeping that waits for `flush`.
         self.uncounted: set[Callable[[Batch], None]] = set()  # each adds a site's latest accesses to the tallies

@@ -5,7 +5,8 @@ type. The fault is to write through one name, overwrite that through another wit
 through the first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,9 @@ NOBODY = 0
 class OverlapCheck:
     """Serves all the accesses to dynamic shared memory, for one batch."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._bits = {name: np.uint16(1 << index) for index, name in enumerate(names)}
+    def __init__(self, dtypes: Mapping[str, np.dtype[Any]]) -> None:
+        self._dtypes = dtypes
+        self._bits = {name: np.uint16(1 << index) for index, name in enumerate(dtypes)}
         # For each byte of each block.
         self._owner = np.zeros(0, np.uint16)  # the name whose data it holds
         self._lost = np.zeros(0, np.uint16)  # the names whose data another has overwritten
@@ -55,10 +57,23 @@ class OverlapCheck:
             owner = self._owner[touched][is_lost][0]
             others = [other for other in self._bits if other != name]
             other = next((other for other in others if self._bits[other] == owner), others[0])
-            carving = batch.run.program.spellings.second_dynamic_array.format(first=name, second=other)
-            fields = {"name": name, "other": other, "carving": carving}
-            batch.report("overlap", site.line, faulty, UndefinedText.DYNAMIC_ARRAYS_OVERLAP, **fields)
+            self._report(name, other, site, batch, faulty)
         self._owner[touched[~is_lost]] = bit  # it reads this data on purpose, so it may also change it
+
+    def _report(self, name: str, other: str, site: Operation, batch: Batch, faulty: Lanes) -> None:
+        dtypes, spellings = self._dtypes, batch.run.program.spellings
+        fields = {"name": name, "other": other}
+        if dtypes[name] == dtypes[other]:
+            text = UndefinedText.DYNAMIC_ARRAYS_OVERLAP
+            carving = spellings.second_dynamic_array.format(first=name, second=other)
+        else:
+            text = UndefinedText.DYNAMIC_TYPES_OVERLAP
+            first, second = sorted([name, other], key=lambda array: -dtypes[array].itemsize)
+            ratio = dtypes[first].itemsize // dtypes[second].itemsize
+            start = "n" if ratio == 1 else f"{ratio} * n"
+            carving = spellings.second_dynamic_type.format(first=first, second=second, type=dtypes[second], start=start)
+            fields |= {"first": first, "second": second}
+        batch.report("overlap", site.line, faulty, text, carving=carving, **fields)
 
     def _write(self, name: str, touched: Ints) -> None:
         bit = self._bits[name]

@@ -1,6 +1,7 @@
 """Choose the cure for an index that left its array, from what the threads of one block really did.
 
-Only the first faulty thread's block is looked at, so the cure does not depend on how the blocks were batched.
+Only the first faulty thread's block is looked at, so the cure does not depend on how the blocks were batched. Swapped
+axes may show only in the whole launch, so `reconsidered` waits for its end.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from gpucourse.simt.ir.types import Ints, Space, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.launch import Launch, coordinates
 from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.machine.index_origins import IndexOrigin
+from gpucourse.simt.sanitizer.hazard_log import LateField
 from gpucourse.simt.sanitizer.messages import OverrunCure
 from gpucourse.simt.spellings import Spellings
 from gpucourse.text.findings import Finding, code_of
@@ -35,6 +38,13 @@ class EarlierUse(NamedTuple):
     indices: Value
 
 
+class FlatView(NamedTuple):
+    """How C++ can count through all the rows of an array, and how many elements that reaches."""
+
+    text: str
+    size: int
+
+
 @dataclass(frozen=True)
 class Overrun:
     line: Line
@@ -44,6 +54,8 @@ class Overrun:
     is_literal: bool
     earlier: EarlierUse | None = None
     other_axis: AxisUse | None = None  # of an array that has two
+    origin: IndexOrigin | None = None
+    flat: FlatView | None = None  # if every other index is the constant 0
 
 
 def cure_for(overrun: Overrun, batch: Batch, lanes: Lanes, faulty: Lanes) -> str:
@@ -57,6 +69,33 @@ def cure_for(overrun: Overrun, batch: Batch, lanes: Lanes, faulty: Lanes) -> str
     return _Evidence(overrun, batch, lanes, faulty).cure()
 
 
+def reconsidered(cure: str, overrun: Overrun, batch: Batch, faulty: Lanes) -> str | LateField:
+    """A guard against the wrong axis looks like a missing one, until it is known how far all the faulty threads go."""
+    other = overrun.other_axis
+    if other is None:
+        return cure
+    reach, key = batch.run.overrun_reach, (overrun.line, overrun.limit)
+    highest, other_highest = reach.get(key, (0, 0))
+    reach[key] = (
+        max(highest, int(faulty.flat(overrun.use.indices).max())),
+        max(other_highest, int(faulty.flat(other.indices).max())),
+    )
+    guards = (OverrunCure.ADD_A_GUARD, OverrunCure.GUARD_IS_OFF_BY_ONE, OverrunCure.GUARD_HAS_ANOTHER_LIMIT)
+    if code_of(cure) not in [guard.code for guard in guards]:
+        return cure
+    size, other_size = int(faulty.flat(overrun.use.size)[0]), int(faulty.flat(other.size)[0])
+
+    def final_cure() -> str:
+        highest, other_highest = reach[key]
+        if other_highest != size - 1 or highest >= other_size:
+            return cure
+        if highest == other_size - 1:
+            return OverrunCure.INDICES_FIT_SWAPPED(highest=highest, other=other_highest)
+        return OverrunCure.LIMITS_ARE_SWAPPED(other=other_highest)
+
+    return LateField(final_cure)
+
+
 class _Evidence:
     """Each array here has an element for each thread of the block that ran the subscript."""
 
@@ -64,6 +103,7 @@ class _Evidence:
         self._overrun = overrun
         self._launch: Launch = batch.run.launch
         self._spellings: Spellings = batch.run.program.spellings
+        self._outline = batch.run.program.code.outline
         self._lanes = lanes
         self._in_block = lanes.block == faulty.block[0]
         self._is_per_block = overrun.space in ("shared", "local")
@@ -89,6 +129,12 @@ class _Evidence:
             return OverrunCure.CHANGE_THE_CONSTANT()
         if 0 < UNSIGNED_RANGE - self._index <= MAX_WRAPPED:
             return unsigned_wrap(self._index)
+        origin, flat = self._overrun.origin, self._overrun.flat
+        if flat and self._indices.min() >= 0 and self._highest < flat.size:
+            return OverrunCure.RUNS_INTO_THE_NEXT_ROW(flat=flat.text, size=self._size)
+        source = origin.loaded_from(self._outline) if origin else None
+        if source and self._size:
+            return OverrunCure.INDEX_WAS_LOADED(source=source, last=self._size - 1)
         if self._index < 0:
             return OverrunCure.GUARD_THE_START(guard=self._guard("index >= 0"))
         if self._axes_are_swapped():

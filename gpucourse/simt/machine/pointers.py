@@ -8,19 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucourse.simt.ir.allocations import NULL, Allocation
-from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.operations import Op, Operand, Operation
 from gpucourse.simt.ir.types import SPACE_TAGS, Ints, Value
 from gpucourse.simt.lanes import Lanes
 from gpucourse.simt.machine.addressing import MAX_ADDRESS, NOWHERE, ZERO, Call, as_address
 from gpucourse.simt.machine.batch import Batch
+from gpucourse.simt.machine.index_origins import IndexOrigin
 from gpucourse.simt.machine.overruns import (
     MAX_WRAPPED,
     UNSIGNED_RANGE,
     AxisUse,
     EarlierUse,
+    FlatView,
     Overrun,
     blames_the_index,
     cure_for,
+    reconsidered,
     unsigned_wrap,
 )
 from gpucourse.simt.machine.run import KernelRun
@@ -75,6 +78,17 @@ class Axis(NamedTuple):
     total: Sum
     length: int
     spans_the_allocation: bool
+    origin: tuple[Operand, ...]
+
+
+def _flat_view(axes: Sequence[Axis], axis: Axis, index: str) -> FlatView | None:
+    """For `s[0][index]`, which is the usual way to try to treat all the rows as one."""
+    *outer, last = axes
+    is_one_array = [(own.array, own.number) for own in axes] == [(axis.array, number) for number in range(len(axes))]
+    if not outer or axis is not last or not is_one_array or any(own.total.terms for own in outer):
+        return None
+    zeros = "[0]" * len(axes)
+    return FlatView(f"(&{axis.array}{zeros})[{index}]", math.prod(own.length for own in axes))
 
 
 @dataclass(frozen=True)
@@ -296,6 +310,7 @@ class PointerFinder:
                     earlier_lanes, earlier_operands = earlier
                     before = EarlierUse(earlier_lanes, axis.total.value(earlier_operands))
                 others = [other for other in uses if other is not use]
+                origin = IndexOrigin(operation, axis.origin)
                 overrun = Overrun(
                     operation.line,
                     operation.space,
@@ -304,6 +319,8 @@ class PointerFinder:
                     is_literal=not any(term.factors for term in axis.total.terms),
                     earlier=before,
                     other_axis=others[0] if len(others) == 1 else None,
+                    origin=origin,
+                    flat=_flat_view(axes, axis, origin.text),
                 )
                 has_axes = axis.number or any(other.number for other in axes)
                 batch.report(
@@ -315,7 +332,7 @@ class PointerFinder:
                     name=axis.array,
                     axis=axis.number,
                     last=axis.length - 1,
-                    cure=cure_for(overrun, batch, lanes, faulty),
+                    cure=reconsidered(cure_for(overrun, batch, lanes, faulty), overrun, batch, faulty),
                 )
             outside = outside | bad
         return outside
@@ -347,9 +364,9 @@ class PointerFinder:
         # The only thing that may vary is where the pointer starts, in bytes, and that is the start of the array.
         starts = [term for term in self._terms if term.factors]
         is_literal = all(term.times == 1 and unit > 1 for term in starts) and not any(map(np.any, operands))
-        return cure_for(
-            Overrun(site.operation.line, target.space, limit, use, is_literal, before), batch, lanes, faulty
-        )
+        origin = IndexOrigin(site.operation, site.operation.operands)
+        overrun = Overrun(site.operation.line, target.space, limit, use, is_literal, before, origin=origin)
+        return cure_for(overrun, batch, lanes, faulty)
 
     def _report_stray(self, batch: Batch, faulty: Lanes, target: Allocation, offset: Value, cure: str) -> None:
         size = len(_span(target, batch.run))

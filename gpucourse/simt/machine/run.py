@@ -104,6 +104,8 @@ class KernelRun:
 
         # The sanitizer.
         self.hazards = HazardLog(launch)
+        # For each line and axis of a 2-D array that was overrun: the highest index along it, and along the other axis.
+        self.overrun_reach: dict[tuple[Line, str], tuple[int, int]] = {}
         self.history = SyncHistory(program.code)
         chains = ChainVerdicts(self.history, program.code.outline, launch)
         self.race_reports = RaceReports(launch, self.blocks_run if is_estimate else None, chains)

@@ -1,6 +1,8 @@
 """Gather faults into one report for each line and kind."""
 
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gpucourse.simt.errors import Line
@@ -9,10 +11,23 @@ from gpucourse.simt.results import Hazard
 from gpucourse.text.findings import Sentences
 
 
+@dataclass(frozen=True)
+class LateField:
+    """A field of a message that is known only when the whole launch has run."""
+
+    value: Callable[[], str]
+
+
 class _Example(NamedTuple):
     thread: int
     block: int
-    message: str
+    text: Sentences
+    fields: dict[str, Any]
+
+    @property
+    def message(self) -> str:
+        fields = {name: field.value() if isinstance(field, LateField) else field for name, field in self.fields.items()}
+        return self.text(**fields)
 
 
 class HazardLog:
@@ -30,8 +45,8 @@ class HazardLog:
         # The example is the earliest in the lowest block, however the blocks were batched.
         example = self._examples.get((line, kind))
         if example is None or block < example.block:
-            message = text(who=self._launch.name_thread(thread, block), **fields)
-            self._examples[line, kind] = _Example(thread, block, message)
+            fields = {"who": self._launch.name_thread(thread, block), **fields}
+            self._examples[line, kind] = _Example(thread, block, text, fields)
 
     def has_example(self, kind: str, line: Line, block: int) -> bool:
         """Whether a report from this block would only add to the count."""

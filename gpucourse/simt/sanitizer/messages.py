@@ -36,6 +36,22 @@ class OverrunCure(Sentences):
         "array larger."
     )
     SWAP_THE_INDICES = "The shape of the launch fits this array with the two indices the other way round. Swap them."
+    INDICES_FIT_SWAPPED = (
+        "The axes seem to be swapped. Over the whole launch, this index goes up to {highest} and the other up to "
+        "{other}, which fits the array exactly the other way round. Swap the two indices."
+    )
+    LIMITS_ARE_SWAPPED = (
+        "The axes seem to be swapped. The other index stops at {other}, which is the end of this axis and not of its "
+        "own. Give each index the size of its own axis, both in the guard and in the launch."
+    )
+    INDEX_WAS_LOADED = (
+        "The index comes from a value that was read from `{source}`. Test that the index is from 0 to {last} before "
+        "you use it, or clamp it to that range. If every value must have an element, make the array larger."
+    )
+    RUNS_INTO_THE_NEXT_ROW = (
+        "The index stays inside the whole array, but C++ does not let it run on into the next row. To count through "
+        "all the rows, write `{flat}`. To stay in one row, keep the index below {size}, or make the rows longer."
+    )
     END_THE_LOOP_SOONER = (
         "One iteration earlier, this thread used index {before}, so the loop goes too far. End it before the index "
         "reaches {size}. Look for `<=` in place of `<`, or for a limit that is too large."
@@ -115,6 +131,11 @@ class UndefinedText(Sentences):
         "{who} reads `{name}`, but a write to `{other}` has replaced that data. All dynamic shared arrays start at the "
         "same address. Declare only one, and start the other after it, as in `{carving}`. Ask for the bytes of both at "
         "the launch."
+    )
+    DYNAMIC_TYPES_OVERLAP = (
+        "{who} reads `{name}`, but a write to `{other}` has replaced that data. All dynamic shared arrays start at the "
+        "same address. Put the widest type first, so that each array is aligned. Start `{second}` after the n elements "
+        "of `{first}`, as in `{carving}`. Ask for the bytes of both at the launch."
     )
 
 
