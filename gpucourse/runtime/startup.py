@@ -29,6 +29,7 @@ def load_cuda() -> ModuleType:
         mode.seed_generators_in_compiled_code()
     else:
         simulator.send_launches_to(partial(_configure, run_on_the_simulator))
+        mode.seed_simulated_generators_in_compiled_code()
     return cuda
 
 

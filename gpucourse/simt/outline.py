@@ -22,6 +22,8 @@ class Outline:
         self.signals: set[Operation] = set()  # flags, and atomics on an array whose atomics some thread looks at
         self.observers: set[Operation] = set()  # signals whose result steers the thread
         self.waits: set[Operation] = set()  # reads that a loop repeats until another thread changes the value
+        self.seeds: set[Operation] = set()  # plain reads that only give a compare-and-swap loop its first guess
+        self.generator_accesses: set[Operation] = set()  # those of a random generator to its state
         self._enclosing: list[tuple[Construct, ...]] = []
         self._positions: dict[Hashable, int] = {}
         self._open: tuple[Construct, ...] = ()
@@ -56,6 +58,12 @@ class Outline:
 
     def is_wait(self, site: Operation) -> bool:
         return self.operations[self.position(site)] in self.waits
+
+    def is_seed(self, site: Operation) -> bool:
+        return self.operations[self.position(site)] in self.seeds
+
+    def is_generator_access(self, site: Operation) -> bool:
+        return self.operations[self.position(site)] in self.generator_accesses
 
     def may_diverge(self, construct: Construct) -> bool:
         """Whether its test may differ between the threads of a block."""

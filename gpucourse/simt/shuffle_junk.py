@@ -1,7 +1,7 @@
 """Find out whether junk from a shuffle matters.
 
-A shuffle from a lane that does not take part gives an undefined value, which a correct kernel may throw away. So a
-launch with such a shuffle runs again with other junk. If its results change, the kernel has used the junk.
+A shuffle from a lane that does not take part, or that never set its value, gives junk, which a correct kernel may throw
+away. So a launch with such a shuffle runs again with other junk. If its results change, the kernel has used the junk.
 """
 
 from collections.abc import Callable, Collection
@@ -46,7 +46,8 @@ def report_used_junk(job: LaunchJob, run: KernelRun, run_again: Callable[[Launch
         if effect:
             shuffle = run.undefined_shuffles[line]
             fields = {"lane": shuffle.source, "effect": effect, "warp_size": run.launch.warp_size}
-            run.hazards.report("uninitialized", line, shuffle.count, shuffle.who, HazardText.JUNK_SHUFFLED, **fields)
+            text = HazardText.UNSET_SHUFFLED if shuffle.source_is_unset else HazardText.JUNK_SHUFFLED
+            run.hazards.report("uninitialized", line, shuffle.count, shuffle.who, text, **fields)
 
 
 def _difference(run: KernelRun, other: KernelRun) -> str | None:

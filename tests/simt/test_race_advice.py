@@ -144,11 +144,6 @@ CLASSICS = {
         "-x = flag[0]\n-cuda.atomic.add(flag, 0, 1)\n+x = cuda.atomic.add(flag, 0, 1)\nout[x] = 1",
         "-x = *flag;\n-atomicAdd(flag, 1);\n+x = atomicAdd(flag, 1);\nout[x] = 1;",
     ),
-    "the first guess of a loop that swaps": Classic(
-        "use-what-the-atomic-returns", 2, lambda: [A.max()],
-        "-x = out[0]\n+x = cuda.atomic.add(out, 0, 0)\nwhile x < a[i]:\n    x = cuda.atomic.cas(out, 0, x, a[i])",
-        "-x = *out;\n+x = atomicAdd(out, 0);\nwhile (x < a[i])\nx = atomicCAS(out, x, a[i]);",
-    ),
     "no barrier after a tile is loaded": Classic(
         "add-a-barrier", 1, lambda: A[::-1],
         "s[t] = a[t]\n+BARRIER\nout[t] = s[127 - t]",

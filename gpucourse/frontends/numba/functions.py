@@ -14,7 +14,7 @@ from gpucourse.frontends.numba.implicit_code import hold
 from gpucourse.frontends.numba.outer_values import lift
 from gpucourse.frontends.numba.scope import Scope
 from gpucourse.frontends.numba.signatures import pick_signature
-from gpucourse.frontends.numba.source import Source
+from gpucourse.frontends.numba.source import Source, is_random_generator
 from gpucourse.simt.errors import KernelError
 from gpucourse.simt.ir.expressions import Expression, Pack, Then
 from gpucourse.simt.ir.statements import Call
@@ -42,7 +42,8 @@ def _by_name(site: Site, bound: inspect.BoundArguments) -> dict[str, Expression]
 def call_device_function(
     decorated: object, function: FunctionType, site: Site, /, *arguments: Expression, **keywords: Expression
 ) -> Expression:
-    source = site.builder.source_of(function)
+    # Nobody can mend a line of numba's own, so what a generator does stands on the line that calls it.
+    source = site.builder.source_of(function, as_part_of=site.line if is_random_generator(function) else None)
     source.require_plain_parameters()
     values = _by_name(site, bind(site, inspect.signature(function), *arguments, **keywords))
     declared = pick_signature(decorated, [value.type for value in values.values()], site.line)

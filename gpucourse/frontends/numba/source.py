@@ -14,6 +14,10 @@ from gpucourse.simt.errors import Line
 from gpucourse.simt.refusals import Refusal
 
 
+def is_random_generator(function: FunctionType) -> bool:
+    return function.__module__ == "numba.cuda.random"
+
+
 class Source:
     """The syntax tree and the numbered lines of one function. All of a library's function is `as_part_of` one line."""
 

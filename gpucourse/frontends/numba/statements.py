@@ -14,7 +14,7 @@ from gpucourse.frontends.numba.implicit_code import hold
 from gpucourse.frontends.numba.iteration import iterate
 from gpucourse.frontends.numba.outer_values import CudaName, static
 from gpucourse.frontends.numba.scope import Binding, Edge, Names, NotAssignedYet, merge_names
-from gpucourse.frontends.numba.source import stored_names
+from gpucourse.frontends.numba.source import is_random_generator, stored_names
 from gpucourse.simt.errors import KernelError
 from gpucourse.simt.ir.accesses import Access
 from gpucourse.simt.ir.expressions import UNKNOWN, Compute, Expression, Pack, Variable
@@ -75,7 +75,8 @@ class FunctionCompiler(ExpressionCompiler):
                 Refusal.RESULTS_DIFFER, name=self.source.name, one=result.type, other=result.clash
             )
         slot = None if result.type == NONE else self.scope.slot(RESULT, result.type)
-        return Function(parameters, body, slot, frozenset(self.scope.maybe_unset))
+        is_generator = is_random_generator(self.source.function)
+        return Function(parameters, body, slot, frozenset(self.scope.maybe_unset), is_generator)
 
     def body(self, nodes: Sequence[ast.stmt]) -> list[Statement]:
         compiled: list[Statement] = []

@@ -111,6 +111,7 @@ class Function:
     body: list[Statement] = field(default_factory=list)
     result: Slot | None = None
     maybe_unset: frozenset[str] = frozenset()
+    is_random_generator: bool = False  # it is one of numba.cuda.random
 
     @property
     def result_type(self) -> Type:

@@ -20,6 +20,7 @@ from gpucourse.simt.lowering.drafts import Atom, Drafts, RegisterAssignment
 from gpucourse.simt.lowering.flattening import Flattener
 from gpucourse.simt.lowering.regularity import find_regular
 from gpucourse.simt.lowering.slicing import find_slice
+from gpucourse.simt.lowering.swap_loops import find_seeds
 from gpucourse.simt.program import BasicBlock, Fork, Goto, LoweredCode, Recurse, Register, Sync
 
 
@@ -34,6 +35,7 @@ def assemble(kernel: Function, written: frozenset[str]) -> LoweredCode:
             loop.info.slice = find_slice(loop, drafts, written)
     find_regular(drafts, written)
     find_signals(drafts, written)
+    find_seeds(drafts)
     for routine in (flattened.entry, *flattened.routines.values()):
         routine.blanks = {register: flattened.blanks.get(register, ()) for register in routine.entry.live}
     python = _compile(drafts)

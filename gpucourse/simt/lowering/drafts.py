@@ -1,5 +1,6 @@
 """Basic blocks while they are written: assignments of one operation each, to as many registers as they like."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,7 +8,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from gpucourse.simt.ir.accesses import Access
-from gpucourse.simt.ir.operations import Op, Operation
+from gpucourse.simt.ir.expressions import Expression
+from gpucourse.simt.ir.operations import Op, Operation, Slot
 from gpucourse.simt.ir.types import Region, Value
 from gpucourse.simt.outline import Outline
 from gpucourse.simt.program import BasicBlock, End, Goto, LoopInfo, Register
@@ -63,6 +65,7 @@ class Drafts:
         self.kinds: set[Op] = set()
         self.outline = Outline()
         self.accesses: dict[Register, Access] = {}  # by the register of the result
+        self.saved: defaultdict[Slot, set[Expression]] = defaultdict(set)  # all that each variable is given
         self.current: BasicBlock | None = None  # None after a jump, where no lane can be
         self._registers = count()
         self.guards: tuple[Register, ...] = ()

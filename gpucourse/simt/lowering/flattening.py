@@ -45,6 +45,7 @@ from gpucourse.simt.lowering.checks import Checks
 from gpucourse.simt.lowering.drafts import Atom, CountedLoop, Drafts, LoopDraft, placeholders
 from gpucourse.simt.lowering.offsets import Expansion
 from gpucourse.simt.lowering.regularity import kind_of
+from gpucourse.simt.lowering.unset_reads import UnsetReads
 from gpucourse.simt.machine import addressing, threads
 from gpucourse.simt.machine.index_origins import IndexOrigin
 from gpucourse.simt.machine.pointers import Dereference, PointerFinder
@@ -78,6 +79,7 @@ class Flattener:
     def __init__(self, kernel: Function) -> None:
         self.drafts = Drafts()
         self._checks = Checks(self.drafts)
+        self._unset_reads = UnsetReads(self.drafts)
         self.blanks: dict[Register, Value] = {}
         self.routines: dict[Function, Routine] = {}
         self._calls: list[Activation] = []
@@ -87,6 +89,7 @@ class Flattener:
         while function := self._unwritten_function():
             self._routine(function, self.routines[function], BasicBlock())
         self._checks.drop_needless()
+        self._unset_reads.drop_needless_checks()
 
     def _unwritten_function(self) -> Function | None:
         """One that calls itself, and whose routine has no basic blocks yet."""
@@ -108,6 +111,7 @@ class Flattener:
             self.drafts.assign(self._register(name), "{}", self.drafts.constant(np.False_))
         for slot, argument in zip(function.parameters, arguments, strict=True):
             self.drafts.assign(self._register(slot), "{}", argument)
+            self._unset_reads.copied(argument, self._register(slot))
         self._body(function.body)
         if returns_to:
             self.drafts.start(returns_to)
@@ -256,15 +260,18 @@ class Flattener:
         match node:
             case Constant():
                 return drafts.constant(node.value)
+            case MaybeUnset():
+                return self._unset_reads.read(node, self._register(node.slot), self._register(node.slot.name))
             case Variable():
-                if isinstance(node, MaybeUnset):
-                    check = partial(threads.check_set, node.slot.name, node.line)
-                    drafts.call(check, "batch", "lanes", self._register(node.slot.name))
-                return drafts.compute("{}", self._register(node.slot))  # a copy: the variable may change before its use
+                copy = drafts.compute("{}", self._register(node.slot))  # the variable may change before its use
+                self._unset_reads.copied(self._register(node.slot), copy)
+                return copy
             case Save():
                 variable = self._register(node.slot)
                 value = self._value(node.value)
                 drafts.assign(variable, "{}", value)
+                drafts.saved[node.slot].add(node.value)
+                self._unset_reads.copied(value, variable)
                 if node.assigns in self._calls[-1].function.maybe_unset:
                     drafts.assign(self._register(node.assigns), "{}", drafts.constant(np.True_))
                 drafts.record(node.operation)
@@ -274,13 +281,18 @@ class Flattener:
             case Pack():
                 return drafts.compute(f"({placeholders(len(node.items))})", *self._values(node.items))
             case Part():
-                return drafts.call(function_for(node.opcode, *node.attributes), self._value(node.whole))
+                whole = self._value(node.whole)
+                part = drafts.call(function_for(node.opcode, *node.attributes), whole)
+                if node.opcode is Opcode.BITS_AS:
+                    self._unset_reads.copied(whole, part)
+                return part
             case Compute():
                 return self._compute(node)
             case Intrinsic() if node.operation.kind in SYNCS:
                 return self._sync(node)
             case Intrinsic():
                 operands = self._values(node.operands)
+                self._checks.keeps(*operands)
                 drafts.record(node.operation)
                 return drafts.call(
                     function_for(node.opcode, *node.attributes),
@@ -311,6 +323,8 @@ class Flattener:
         else:
             result = drafts.call(function_for(node.opcode, *node.attributes), *operands, kind=kind_of(node))
         self._checks.arithmetic(node, operands, result)
+        if node.opcode in (Opcode.INTEGER_TO_INTEGER, Opcode.TO_FLOAT, Opcode.REINTERPRET):
+            self._unset_reads.copied(operands[0], result)
         return result
 
     def _choose(self, node: Choose) -> Atom:
@@ -335,6 +349,12 @@ class Flattener:
     def _sync(self, node: Intrinsic) -> Atom:
         drafts, operation = self.drafts, node.operation
         operands = tuple(drafts.in_register(operand) for operand in self._values(node.operands))
+        self._checks.keeps(*operands)
+        if operation.kind is Op.SHUFFLE:
+            _mask, value, _source = operands
+            is_set = self._unset_reads.shuffled(value)
+            self.blanks[is_set] = np.True_
+            operands += (is_set,)
         likeness: Hashable = object()  # a barrier pairs with no other
         if operation.kind in WARP_SYNCS:
             likeness = (operation.name, *(operand.type for operand in node.operands))
@@ -416,6 +436,8 @@ class Flattener:
                 kind = node.operation.kind
                 drafts.kinds.add(kind)
                 drafts.outline.add(node.operation)
+                if self._calls[-1].function.is_random_generator:
+                    drafts.outline.generator_accesses.add(node.operation)
                 address = drafts.in_register(address)
                 drafts.steering.add(address)
                 self._checks.access(node, address, values)

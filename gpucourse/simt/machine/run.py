@@ -51,10 +51,11 @@ class OtherJunk(Enum):
 
 @dataclass
 class UndefinedShuffle:
-    """The first thread, with its block, that read an absent lane on some line; and how many did so in all."""
+    """The first thread, with its block, that read an absent or unset lane on some line; and how many did so in all."""
 
     who: tuple[int, int]
     source: int
+    source_is_unset: bool  # it takes part, but never set its value
     count: int = 0
 
 

@@ -47,20 +47,28 @@ def _all_bits(numbers: Value) -> int:
 
 
 def check_overflow(
-    operate: Callable[[Value, Value], Value], line: Line, batch: Batch, lanes: Lanes, left: Value, right: Value
+    operate: Callable[[Value, Value], Value],
+    line: Line,
+    batch: Batch,
+    lanes: Lanes,
+    left: Value,
+    right: Value,
+    text: UndefinedText = UndefinedText.INT_OVERFLOWS,
 ) -> None:
     """Of `+`, `-` or `*` on two ints."""
     left_bound, right_bound = _all_bits(left), _all_bits(right)
     if left_bound >= 0 and right_bound >= 0 and operate(left_bound, right_bound) <= MAX_INT:
         return
-    report_overflow(line, batch, lanes, operate(left.astype(np.int64), right.astype(np.int64)))
+    report_overflow(line, batch, lanes, operate(left.astype(np.int64), right.astype(np.int64)), text)
 
 
-def report_overflow(line: Line, batch: Batch, lanes: Lanes, exact: Value) -> None:
+def report_overflow(
+    line: Line, batch: Batch, lanes: Lanes, exact: Value, text: UndefinedText = UndefinedText.INT_OVERFLOWS
+) -> None:
     """For the lanes in which an int cannot hold the `exact` result."""
     faulty = lanes.where((exact < MIN_INT) | (exact > MAX_INT))
     if faulty and values_are_real(batch):
-        batch.report("overflow", line, faulty, UndefinedText.INT_OVERFLOWS, exact=int(faulty.flat(exact)[0]))
+        batch.report("overflow", line, faulty, text, exact=int(faulty.flat(exact)[0]))
 
 
 def check_counter(name: str, batch: Batch, lanes: Lanes, line: Line, start: Value, step: Value, length: Value) -> None:

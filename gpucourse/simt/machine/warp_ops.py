@@ -94,8 +94,9 @@ def shuffle(
     mask: Value,
     value: Value,
     operand: Value,
+    is_set: Value,
 ) -> Value:
-    """`source_of` gets a lane and its operand, and gives the lane that it reads."""
+    """`source_of` gets a lane and its operand, and gives the lane that it reads. `is_set` is of the `value`."""
     layout = lanes.layout
     warp_size = layout.warp_size
 
@@ -104,16 +105,19 @@ def shuffle(
         return np.where((source >= 0) & (source < warp_size), source, lane)  # past the edge, a lane keeps its own
 
     whole_warps = lanes.is_everyone and layout.threads_per_block % warp_size == 0
-    if whole_warps and not operand.ndim and not mask.ndim and _signed_mask(lanes, mask) == ALL_LANES:
+    all_are_set = is_set.all()
+    if whole_warps and all_are_set and not operand.ndim and not mask.ndim and _signed_mask(lanes, mask) == ALL_LANES:
         rows = layout.full(value).reshape(-1, warp_size)
         return rows.take(sources(np.arange(warp_size), operand), axis=1).reshape(layout.shape)
     present = check_mask(batch, lanes, line, mask)
     source = sources(lanes.lane, lanes.flat(operand))
     result = _registers(lanes, lanes.flat(value))[lanes.warp, source]
-    is_undefined = ~_has_lane(present, source)
+    defined = present if all_are_set else present & lane_bits(lanes, lanes.flat(is_set))
+    is_undefined = ~_has_lane(defined, source)
     if is_undefined.any():  # no hazard yet, since a correct kernel may throw the value away
         first = int(is_undefined.argmax())
-        example = UndefinedShuffle(batch.who(lanes, first), int(source[first]))
+        takes_part = bool(_has_lane(present, source)[first])
+        example = UndefinedShuffle(batch.who(lanes, first), int(source[first]), source_is_unset=takes_part)
         batch.run.undefined_shuffles.setdefault(line, example).count += int(is_undefined.sum())
         result[is_undefined] = _junk(result.dtype, batch.run.other_junk.get(line))
     return lanes.unflat(result)

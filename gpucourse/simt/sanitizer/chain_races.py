@@ -29,7 +29,7 @@ class ChainVerdicts:
     def __init__(self, history: SyncHistory, outline: Outline, launch: Launch) -> None:
         self.history = history
         self.launch = launch
-        self._outline = outline
+        self.outline = outline
         self._contested: list[tuple[list[LogEntry], Report]] = []
 
     def add(self, entries: list[LogEntry], report: Report) -> None:
@@ -40,7 +40,7 @@ class ChainVerdicts:
         if self._contested:
             order = HappensBefore(self.history, self.launch)
             for entries, report in self._contested:
-                for conflict in unordered(entries, order, self._outline):
+                for conflict in unordered(entries, order, self.outline):
                     report(conflict)
 
 

@@ -106,6 +106,11 @@ class UndefinedText(Sentences):
         "{who} works out {exact:,}, which an `int` cannot hold, and the result goes into an index or the test of a "
         "loop. C++ leaves that undefined. Use `long long`, and cast to it before the arithmetic."
     )
+    OVERFLOWS_BEFORE_WIDENING = (
+        "{who} works out {exact:,}, which an `int` cannot hold. The result becomes a wider type only afterwards, when "
+        "it is already wrong. Widen an operand before the arithmetic, as in `(long long)a * b`. If this is a hash that "
+        "should wrap round, use `unsigned`."
+    )
     COUNTER_OVERFLOWS = (
         "{who} must step `{name}` to {exact:,} to end this loop, and an `int` cannot hold that. On a GPU the counter "
         "can wrap round, and the loop then goes on. Declare `{name}` as `long long`."
@@ -183,6 +188,10 @@ class HazardText(Sentences):
         "thread a harmless value such as 0 instead of letting it return. Or use the result only where the lane that it "
         "comes from takes part."
     )
+    UNSET_SHUFFLED = (
+        "{who} shuffles from lane {lane}, which never set the variable that it passes, so it gets junk. {effect} "
+        "Shuffle from a lane that has set the variable, or give the variable a value in every lane first."
+    )
     JUNK_STORED = "Junk from this line reaches `{element}`."
     JUNK_PRINTED = "Junk from this line changes what the kernel prints."
     JUNK_STEERS = "Junk from this line decides whether the kernel ends."
@@ -220,6 +229,10 @@ class HazardText(Sentences):
     ON_THE_SAME_LINE = "on the same line"
     ON_LINE = "on line {number} (`{source}`)"
     ON_LINE_OF_HEADER = "on line {number} of {header} (`{source}`)"
+    ONE_STATE_EACH = (
+        "Drawing a random number changes the generator's state, so threads cannot share one. Give each thread its own: "
+        "create as many states as there are threads, and pass the thread's index in the grid, such as `cuda.grid(1)`."
+    )
     USE_AN_ATOMIC = "Give each thread its own element. If they really must all add into one, use {atomic_add}."
     UPDATE_ATOMICALLY = (
         "Several threads read that element and then write it, so one can undo another's work. Do both in one atomic, "

@@ -32,6 +32,8 @@ class RaceAdviser:
 
     def advise(self, example: Conflict, in_its_block: Sequence[Conflict]) -> str:
         """The example's `one` is the access that gets the blame. `in_its_block` are its line's conflicts there."""
+        if self._outline.is_generator_access(example.one) and self._outline.is_generator_access(example.other):
+            return self._say(HazardText.ONE_STATE_EACH)
         blocks = self._launch.block_of(np.array([example.one_thread, example.other_thread]))
         in_one_block = len(set(blocks)) == 1
         if in_one_block:

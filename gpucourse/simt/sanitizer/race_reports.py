@@ -57,6 +57,8 @@ class RaceReports:
         if _blame_rank(other) < _blame_rank(one):
             one, other = other, one
             conflict = conflict.reversed()
+        if other.site.kind is Op.ATOMIC and self.chains.outline.is_seed(one.site):
+            return
         race = Race(one, other, address)
         found = self._by_line.setdefault(one.site.line, _RacesOfLine(race, conflict))
         if _example_rank(race) < _example_rank(found.example):
