@@ -51,7 +51,8 @@ def test_pictures_ending_links_and_size(number):
 
 
 def test_the_index_links_to_every_lesson_and_to_nothing_else():
-    links = re.findall(r"\]\(([^)]*)\)", lessons()[0].read_text(encoding="utf-8"))
+    prose = "\n".join(cell.source for cell in read(lessons()[0]).cells if cell.cell_type == "markdown")
+    links = re.findall(r"\]\(([^)]*)\)", prose)
     assert set(links) == {path.name for path in LESSONS.values()}
 
 

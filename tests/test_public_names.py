@@ -15,7 +15,7 @@ MODULES = [
 ]
 
 
-@pytest.mark.parametrize("module", map(import_module, MODULES), ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", list(map(import_module, MODULES)), ids=lambda module: module.__name__)
 def test_every_public_name_has_an_example(module):
     for name in module.__all__:
         thing = getattr(module, name)

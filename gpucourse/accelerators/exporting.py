@@ -20,7 +20,7 @@ def export(model: Callable[..., Any], /, **inputs: object) -> Graph:
     """The graph of `model(**inputs)`, with one kernel for each operator.
 
     The model may use up to 40 operators, on tensors of up to 4,194,304 values, and returns one tensor. It may use
-    @ + - * / **, .T, .sum, .max, .mean, and NumPy's maximum, minimum, abs, exp, log, sqrt and tanh.
+    `@ + - * / **`, .T, .sum, .max, .mean, and NumPy's maximum, minimum, abs, exp, log, sqrt and tanh.
 
     >>> graph = export(lambda x, w: np.maximum(x @ w, 0), x=[[1, -2]], w=[[3, 4], [5, 1]])
     >>> graph

@@ -19,27 +19,27 @@ def show(*subjects: Any, view: str | None = None, labels: Sequence[str] | None =
     scaling from `gpucourse.training`.
     Several of one kind are drawn together, under their `labels`.
 
-    The views of a trace, and their options:
+    The views of a trace, and their options::
 
-    steps    one warp's live lanes, step by step (block, warp, line)
-    lines    the counters beside each source line (line, to mark one)
-    threads  which thread touches which element (block)
-    warps    a block folded into warps (block)
-    grid     every thread of a small flat grid
-    sms      the blocks dealt to GPUs of several sizes (sms)
-    work     the steps that each thread needs, and those that its warp takes
-    sectors  one warp's requests to global memory (block, warp, line)
-    banks    one warp's requests to shared memory (block, warp, line)
-    races    two warps' accesses around barriers (block)
-    tree     a reduction in shared memory (block)
+        steps    one warp's live lanes, step by step (block, warp, line)
+        lines    the counters beside each source line (line, to mark one)
+        threads  which thread touches which element (block)
+        warps    a block folded into warps (block)
+        grid     every thread of a small flat grid
+        sms      the blocks dealt to GPUs of several sizes (sms)
+        work     the steps that each thread needs, and those that its warp takes
+        sectors  one warp's requests to global memory (block, warp, line)
+        banks    one warp's requests to shared memory (block, warp, line)
+        races    two warps' accesses around barriers (block)
+        tree     a reduction in shared memory (block)
 
-    A timeline takes `cycles=(start, stop)`. The views of a schedule:
+    A timeline takes `cycles=(start, stop)`. The views of a schedule::
 
-    steps     the messages beside the rank-by-chunk grid (buffers and op, to show real values; rank or
-              chunk, to follow one)
-    partners  who talks to whom in each step
-    trees     the two trees of NCCL's AllReduce
-    links     when each level of links is busy (size, links)
+        steps     the messages beside the rank-by-chunk grid (buffers and op, to show real values; rank or
+                  chunk, to follow one)
+        partners  who talks to whom in each step
+        trees     the two trees of NCCL's AllReduce
+        links     when each level of links is busy (size, links)
 
     >>> from gpucourse.collectives import schedule
     >>> show(schedule("allgather", "ring", 4), view="partners").alt[:28]

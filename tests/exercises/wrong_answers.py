@@ -130,7 +130,10 @@ WRONG = {
     ],
     "08-dot": [
         (("    for gap in", "    if i < a.size:\n      for gap in"), "safety: warp-mask"),
-        (("    x = a[i]", "    if i >= a.size:\n        return\n    x = a[i]"), "^values: .*undefined"),
+        (
+            ("    x = a[i]", "    if i >= a.size:\n        return\n    x = a[i]"),
+            "safety: uninitialized.*does not take part",
+        ),
         (("cuda.atomic.add(total, 0, x)", "total[0] += x"), "safety: race"),
         (("(16, 8, 4, 2, 1)", "(1,)"), ("cuda.laneid == 0", "cuda.laneid % 2 == 0"), "^cost: Atomics in global memory"),
     ],

@@ -48,7 +48,9 @@ def traced(body, n):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         t = trace(kernel)[1, 1](out, *arguments(), n)
-    assert t.hazards == () and len(caught) == bool(t.cautions)
+    # It compiles, but a GPU has no atomics on local memory.
+    assert [hazard.kind for hazard in t.hazards] == (["local-atomic"] if "atomic.add(own" in body else [])
+    assert len(caught) == bool(t.cautions) + bool(t.hazards)
     return out[0], t
 
 
