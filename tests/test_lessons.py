@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 
-from gpucourse.course.workbook import lessons
+from gpucourse.course.workbook import lessons, read
 from gpucourse.exercises.registry import exercises_of, lesson_modules
 from gpucourse.exercises.rules import rules_of
 
