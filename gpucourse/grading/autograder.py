@@ -11,7 +11,7 @@ from typing import Any, cast
 from gpucourse.grading.intake.collecting import collect
 from gpucourse.grading.intake.handins import Pile, homework_sorter
 from gpucourse.grading.intake.students import Student
-from gpucourse.grading.marks import Outline, Row, trouble
+from gpucourse.grading.marks import HomeworkOutline, Row, trouble
 from gpucourse.grading.reporting import feedback
 from gpucourse.grading.reporting.scores import Score
 from gpucourse.grading.running import probe
@@ -54,7 +54,7 @@ def _confinement(notebook: Path) -> Method:
     raise SystemExit(joined([tr("Grading runs other people's code, and cannot confine it."), fault]))
 
 
-def _pile(submission: Path, scratch: Path, outline: Outline) -> Pile:
+def _pile(submission: Path, scratch: Path, outline: HomeworkOutline) -> Pile:
     try:
         return replace(homework_sorter(collect([submission], scratch), outline), naming="one student").pile()
     except ValueError:
@@ -63,7 +63,7 @@ def _pile(submission: Path, scratch: Path, outline: Outline) -> Pile:
         )
 
 
-def _results(outline: Outline, score: Score, visibility: str) -> dict[str, Any]:
+def _results(outline: HomeworkOutline, score: Score, visibility: str) -> dict[str, Any]:
     """What is wrong with a file shows at once, so that the student can hand it in again."""
     troubles = [f"{Path(row.file).name}: {row.reason}".removeprefix(": ") for row in score.rows if not row.exercise]
     rows = [score.best.get(task.id, Row("", task.id, "error", "")) for task in outline.tasks]

@@ -20,7 +20,7 @@ from gpucourse.grading.intake.collecting import AUTOGRADER, FileList, collect
 from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.handins import Pile, Sorter, homework_sorter
 from gpucourse.grading.intake.students import Student
-from gpucourse.grading.marks import Outline
+from gpucourse.grading.marks import HomeworkOutline
 from gpucourse.grading.notebook_files import is_spare, share_an_exercise
 from gpucourse.grading.reporting import feedback, filling, reports, scores, sheet
 from gpucourse.grading.running import probe
@@ -157,7 +157,11 @@ def _is_one_learners(pile: Pile) -> bool:
 
 
 def _pile(
-    options: argparse.Namespace, listing: FileList, book: Gradebook | None, is_own_work: bool, outline: Outline | None
+    options: argparse.Namespace,
+    listing: FileList,
+    book: Gradebook | None,
+    is_own_work: bool,
+    outline: HomeworkOutline | None,
 ) -> Pile:
     if outline:
         return replace(homework_sorter(listing, outline), book=book, naming=options.names).pile()
@@ -169,7 +173,7 @@ def _lessons(options: argparse.Namespace) -> list[str]:
     return [find_lesson(typed).name[:2] for typed in options.lessons or ()]
 
 
-def _scale(options: argparse.Namespace, book: Gradebook, outline: Outline | None, pile: Pile) -> float:
+def _scale(options: argparse.Namespace, book: Gradebook, outline: HomeworkOutline | None, pile: Pile) -> float:
     if outline:
         return filling.scale_of(book, outline.points, options.rescale)
     by_student: dict[Student, set[str]] = defaultdict(set)

@@ -15,7 +15,7 @@ class Task(NamedTuple):
     replaced_by: str = ""
 
 
-class Outline(NamedTuple):
+class HomeworkOutline(NamedTuple):
     """What the grader knows of a homework. The cases stay with the judge.
 
     `handouts` are the files that students are given, and `secrets` the others that it read: all from its `folder`.
@@ -30,7 +30,7 @@ class Outline(NamedTuple):
     computed: tuple[str, ...]  # the exercises whose answer is code, and not a number
 
     @classmethod
-    def from_json(cls, parts: list[Any]) -> "Outline":
+    def from_json(cls, parts: list[Any]) -> "HomeworkOutline":
         tasks, *others = (tuple(part) if isinstance(part, list) else part for part in parts)
         return cls._make([tuple(Task(*task) for task in tasks), *others])
 

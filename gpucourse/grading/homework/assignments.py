@@ -20,7 +20,7 @@ from gpucourse.exercises.results import NOT_CHECKED
 from gpucourse.grading.cells import defines, described, python_of, run_cell
 from gpucourse.grading.homework import markers
 from gpucourse.grading.homework.companions import files_read_in, not_yet_imported
-from gpucourse.grading.marks import Outline, Task
+from gpucourse.grading.marks import HomeworkOutline, Task
 from gpucourse.grading.notebook_files import Unreadable, cells_of
 from gpucourse.text.language import tr
 
@@ -54,13 +54,15 @@ class Assignment:
     def secrets(self) -> list[Path]:
         return [file for file in self.companions if file not in self.handouts]
 
-    def outline(self) -> Outline:
+    def outline(self) -> HomeworkOutline:
         tasks = tuple(Task(e.id, e.answer, e.starter, e.points) for e in self.exercises.values())
         handouts, secrets = (
             tuple(Path(os.path.relpath(file, self.path.parent)).as_posix() for file in files)
             for files in (self.handouts, self.secrets)
         )
-        return Outline(tasks, self.given, str(self.path.parent), handouts, secrets, self._solved(), self._computed())
+        return HomeworkOutline(
+            tasks, self.given, str(self.path.parent), handouts, secrets, self._solved(), self._computed()
+        )
 
     def _solved(self) -> tuple[str, ...]:
         sources = [cell.source for cell in cells_of(self.path) if cell.is_code]

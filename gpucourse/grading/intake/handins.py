@@ -16,7 +16,7 @@ from gpucourse.grading.intake.gradebooks import Gradebook
 from gpucourse.grading.intake.notebooks import Notebook
 from gpucourse.grading.intake.owners import Naming, owners_of
 from gpucourse.grading.intake.students import Owner, Student
-from gpucourse.grading.marks import Outline, Row, trouble
+from gpucourse.grading.marks import HomeworkOutline, Row, trouble
 from gpucourse.grading.notebook_files import (
     ARCHIVE,
     MAX_MEGABYTES,
@@ -156,7 +156,7 @@ def nested_hand_in(name: str, notebook: Notebook, folder: PurePosixPath, files: 
     return HandIn(name, notebook, top / folder, nested)
 
 
-def homework_sorter(listing: FileList, outline: Outline) -> Sorter:
+def homework_sorter(listing: FileList, outline: HomeworkOutline) -> Sorter:
     handouts = {name: Path(outline.folder, name) for name in outline.handouts}
     listing = listing.without([*handouts.values(), *(Path(outline.folder, name) for name in outline.secrets)])
     return Sorter(listing, cache(partial(notebooks.read, homework=outline.tasks)), handouts=handouts)

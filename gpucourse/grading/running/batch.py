@@ -14,7 +14,7 @@ from gpucourse.course.workbook import code_of, find_lesson
 from gpucourse.grading.cells import described
 from gpucourse.grading.intake.handins import HandIn, nested_hand_in
 from gpucourse.grading.intake.notebooks import Notebook
-from gpucourse.grading.marks import INTERRUPTED, Outline, Row, trouble
+from gpucourse.grading.marks import INTERRUPTED, HomeworkOutline, Row, trouble
 from gpucourse.grading.running.given_code import Given
 from gpucourse.grading.running.processes import Conditions, Ended
 from gpucourse.grading.running.remote_judge import RemoteJudge
@@ -45,7 +45,7 @@ class Grader:
         self._idle: LifoQueue[RemoteJudge] = LifoQueue()
         for judge in reversed(self._judges):
             self._idle.put(judge)
-        self._outline: Outline | None = None
+        self._outline: HomeworkOutline | None = None
         self._assignment = assignment
 
     def __enter__(self) -> "Grader":
@@ -55,7 +55,7 @@ class Grader:
         for judge in self._judges:
             judge.close()
 
-    def outline(self) -> Outline | None:
+    def outline(self) -> HomeworkOutline | None:
         """Run the instructor's notebook, if there is one."""
         try:
             self._outline = self._judges[0].outline() if self._assignment else None
@@ -65,7 +65,7 @@ class Grader:
             self._require_solutions_pass(self._outline)
         return self._outline
 
-    def _require_solutions_pass(self, outline: Outline) -> None:
+    def _require_solutions_pass(self, outline: HomeworkOutline) -> None:
         """Handed in as a student's would be. If they fail then, so would every right answer."""
         modules = [name for name in outline.secrets if name.endswith(".py")]  # a solution may be kept in one
         files = {PurePosixPath(name): Path(outline.folder, name) for name in [*outline.handouts, *modules]}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpucourse.grading.marks import Outline
+from gpucourse.grading.marks import HomeworkOutline
 from gpucourse.grading.running.processes import Conditions, Ended, Process, own_environment
 
 
@@ -25,7 +25,7 @@ class RemoteJudge:
         self._assignment = assignment and assignment.resolve()
         self._conditions = conditions
         self._process: Process | None = None
-        self._outline: Outline | None = None
+        self._outline: HomeworkOutline | None = None
         self._megabytes_at_first = 0.0
 
     def close(self) -> None:
@@ -33,7 +33,7 @@ class RemoteJudge:
             self._process.close()
         self._process = None
 
-    def outline(self) -> Outline | None:
+    def outline(self) -> HomeworkOutline | None:
         """Raise a ValueError if the instructor's notebook is faulty."""
         self._started()
         return self._outline
@@ -45,7 +45,7 @@ class RemoteJudge:
             (outcome, details), _ = self._process.receive()
             if outcome == "refused":
                 raise ValueError(details)
-            self._outline = details and Outline.from_json(details)
+            self._outline = details and HomeworkOutline.from_json(details)
             self._megabytes_at_first = self._process.megabytes
         return self._process
 

@@ -7,7 +7,7 @@ from gpucourse.simt.ir.expressions import Compute, Constant, Expression, Variabl
 from gpucourse.simt.ir.opcodes import Opcode
 from gpucourse.simt.ir.operations import Operation
 from gpucourse.simt.ir.types import INT32, INT64, Scalar
-from gpucourse.simt.machine.pointers import Axis, Sum, Term
+from gpucourse.simt.machine.pointers import ArrayAxis, Sum, Term
 
 MAX_TERMS = 12
 MAX_SCALE = 2**31
@@ -27,7 +27,7 @@ class Expansion:
         if any(wide.values()):
             self.sums += (Sum(1, INT64.dtype, _terms(wide)),)
 
-    def axis(self, subscript: Subscript) -> Axis:
+    def axis(self, subscript: Subscript) -> ArrayAxis:
         """The index is a part of the offset, so it has the same leaves, and its arithmetic has been counted."""
         index, counted = subscript.index, len(self.skipped)
         assert isinstance(index.type, Scalar)
@@ -35,7 +35,7 @@ class Expansion:
         bits = 8 * dtype.itemsize
         total = Sum(1, dtype, _terms(self._polynomial(index, bits)))
         del self.skipped[counted:]
-        return Axis(
+        return ArrayAxis(
             subscript.array, subscript.axis, total, subscript.length, subscript.spans_the_allocation, index.origin
         )
 

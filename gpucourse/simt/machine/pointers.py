@@ -70,7 +70,7 @@ class Sum(NamedTuple):
         return self.exact(operands).astype(self.dtype).astype(np.int64)
 
 
-class Axis(NamedTuple):
+class ArrayAxis(NamedTuple):
     """One subscript of an array of fixed size."""
 
     array: str
@@ -81,7 +81,7 @@ class Axis(NamedTuple):
     origin: tuple[Operand, ...]
 
 
-def _flat_view(axes: Sequence[Axis], axis: Axis, index: str) -> FlatView | None:
+def _flat_view(axes: Sequence[ArrayAxis], axis: ArrayAxis, index: str) -> FlatView | None:
     """For `s[0][index]`, which is the usual way to try to treat all the rows as one."""
     *outer, last = axes
     is_one_array = [(own.array, own.number) for own in axes] == [(axis.array, number) for number in range(len(axes))]
@@ -100,14 +100,14 @@ class Dereference:
     size: int
     alignment: int
     sums: tuple[Sum, ...]
-    axes: tuple[Axis, ...]
+    axes: tuple[ArrayAxis, ...]
     dead: frozenset[Allocation]  # the targets that are out of scope
 
 
 class AxisCheck:
     """Shows quickly that a subscript stays inside its axis, from the range of each of its terms."""
 
-    def __init__(self, axis: Axis) -> None:
+    def __init__(self, axis: ArrayAxis) -> None:
         self._axis = axis
         self._ranges: dict[int, tuple[Value, Lanes, int, int]] = {}  # the last one of each operand
 
