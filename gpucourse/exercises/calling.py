@@ -3,7 +3,7 @@
 import copy
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -43,8 +43,14 @@ def call_answer(answer: Any, *arguments: object) -> Any:
     return apply(answer, _call, *arguments)
 
 
-def result_or_failure(answer: Any, *arguments: object) -> Any:
-    """Judges try every case before they compare any, so that a function cannot tell which of its results was wrong."""
+def results_of(answer: Any, calls: Iterable[tuple[object, ...]]) -> Iterable[Any]:
+    """Each is a result, or an AnswerFailed. A call is made only when its result is needed, since a wrong answer may never
+    return from a later one. But a hand-in's function gets them all at once, so that it cannot tell which was wrong."""
+    results = (_result_or_failure(answer, *arguments) for arguments in calls)
+    return list(results) if isinstance(answer, RemoteFunction) else results
+
+
+def _result_or_failure(answer: Any, *arguments: object) -> Any:
     try:
         return call_answer(answer, *arguments)
     except AnswerFailed as failure:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from gpucourse.exercises.calling import AnswerFailed, named_arguments, result_or_failure
+from gpucourse.exercises.calling import AnswerFailed, named_arguments, results_of
 from gpucourse.exercises.comparing import brief, difference, same_number
 from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.verdict_texts import Said
@@ -64,7 +64,7 @@ class FunctionJudge:
         cases = list(self.cases(rng) or ())
         if not cases:
             return NOT_CHECKED
-        results = [result_or_failure(answer, *arguments) for arguments, _ in cases]
+        results = results_of(answer, [arguments for arguments, _ in cases])
         for found, (arguments, expected) in zip(results, cases, strict=True):
             if isinstance(found, AnswerFailed):
                 return wrong(found.args[0])

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from gpucourse.collectives import Link, Schedule
 from gpucourse.collectives.operators import OPERATORS, operator_name
 from gpucourse.collectives.verifier import Fault, first_fault, follow
-from gpucourse.exercises.calling import AnswerFailed, result_or_failure
+from gpucourse.exercises.calling import AnswerFailed, results_of
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.results import NOT_CHECKED, Outcome, Verdict, wrong
 from gpucourse.exercises.verdict_texts import Said
@@ -49,9 +49,10 @@ class ScheduleJudge:
             return NOT_CHECKED
         if isinstance(answer, Schedule) and len({ranks for ranks, _, _ in trials}) > 1:
             return wrong(Said.NEEDS_EVERY_SIZE())
-        results = [
-            answer if isinstance(answer, Schedule) else result_or_failure(answer, ranks) for ranks, _, _ in trials
-        ]
+        if isinstance(answer, Schedule):
+            results: Iterable[object] = [answer] * len(trials)
+        else:
+            results = results_of(answer, [(ranks,) for ranks, _, _ in trials])
         for result, (ranks, max_steps, max_chunks) in zip(results, trials, strict=True):
             try:
                 if isinstance(result, AnswerFailed):

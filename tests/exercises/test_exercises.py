@@ -58,7 +58,7 @@ def test_inputs_are_the_same_on_every_run():
     seen = []
     for _ in range(2):
         check("04-warp-trips", lambda trips: seen.append(trips.tolist()))
-    assert seen[: len(seen) // 2] == seen[len(seen) // 2 :]
+    assert len(seen) == 2 and seen[0] == seen[1]  # a check stops at the first wrong result
 
 
 def test_ids_are_forgiving_and_unknown_ones_list_the_lessons():
