@@ -17,6 +17,7 @@ import numpy as np
 
 from gpucourse.text.language import tr
 
+POLL_SECONDS = 0.01
 STOP_SECONDS = 5
 
 
@@ -97,7 +98,20 @@ def _stop_threads() -> None:
     for thread in threads:
         thread.abort = True
         thread.syncthreads_event.set()
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
     deadline = time.monotonic() + STOP_SECONDS
+    running = list(threads)
+    while running and time.monotonic() < deadline:
+        for thread in list(running):
+            if not _is_compiling(thread):
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
+                running.remove(thread)
+        time.sleep(POLL_SECONDS if running else 0)
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
+
+
+def _is_compiling(thread: threading.Thread) -> bool:
+    """An @njit function that the kernel calls. To stop the thread now could leave numba's compiler locked for good."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    stack = traceback.walk_stack(frame) if frame else ()
+    return any(caller.f_globals.get("__name__") == "numba.core.dispatcher" for caller, _ in stack)
