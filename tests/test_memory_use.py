@@ -28,8 +28,8 @@ def half_wait_at_a_barrier(x):
 
 @pytest.mark.filterwarnings("ignore::gpucourse.HazardWarning")
 def test_forgetting_past_cycles_changes_no_replay(monkeypatch):
-    def modelled(instructions_per_pruning):
-        monkeypatch.setattr(scheduler, "INSTRUCTIONS_PER_PRUNING", instructions_per_pruning)
+    def modelled(turns_per_pruning):
+        monkeypatch.setattr(scheduler, "TURNS_PER_PRUNING", turns_per_pruning)
         model = timeline(trace(half_wait_at_a_barrier)[2, 256](np.ones(512)), blocks_per_sm=1)
         return model.seconds, model.spans
 

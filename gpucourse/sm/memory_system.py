@@ -9,8 +9,8 @@ from gpucourse.simt.memory.costs import SECTOR_BYTES
 from gpucourse.sm.caches.traffic import MissShares, l2_write_work
 from gpucourse.sm.chip import Chip
 from gpucourse.sm.constants import constant
+from gpucourse.sm.profiles import Profiler
 from gpucourse.sm.requests import MemoryRequest
-from gpucourse.sm.spans import MAX_SPANS
 
 
 class OtherSMs(NamedTuple):
@@ -34,10 +34,9 @@ class BlockCache:
 class MemorySystem:
     """Each resource is a queue that serves requests in the order in which they come. Times are in cycles."""
 
-    def __init__(self, chip: Chip, others: OtherSMs, keeps_spans: bool = False) -> None:
+    def __init__(self, chip: Chip, others: OtherSMs, profiler: Profiler | None = None) -> None:
         self.busy = {"DRAM": 0.0, "L2": 0.0, "atomics": 0.0}  # cycles, each as often as its weight says
-        self.dram_spans: list[tuple[float, float]] = []
-        self._keeps_spans = keeps_spans
+        self._profiler = profiler
         self._latency = chip.latency
         self._others = others
         self._free_from = dict.fromkeys(self.busy, 0.0)
@@ -116,8 +115,8 @@ class MemorySystem:
         decay = math.exp((self._last_transfer - start) / window)
         self._dram_load = self._dram_load * decay + cycles / window
         self._last_transfer = start
-        if self._keeps_spans and len(self.dram_spans) < MAX_SPANS:
-            self.dram_spans.append((start, start + cycles))
+        if self._profiler:
+            self._profiler.note_transfer(start, start + cycles)
         return max(cycle, start - constant("burst_cycles"))  # for a moment an SM can take more than its share
 
     def _dram_latency(self) -> float:

@@ -12,8 +12,9 @@ the SM that gets most, and the longest single block. Each comes from replays on 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from gpucourse.hardware import GPU
 from gpucourse.hardware.gpus import require_time_model
@@ -25,7 +26,8 @@ from gpucourse.sm.chip import Chip, chip_for, mixing
 from gpucourse.sm.constants import constant
 from gpucourse.sm.memory_system import OtherSMs
 from gpucourse.sm.occupancies import Occupancy, occupancy
-from gpucourse.sm.scheduler import Replay, ReplaySetup, cached_replay
+from gpucourse.sm.profiles import Profile
+from gpucourse.sm.scheduler import Replay, ReplaySetup, cached_replay, profile_of
 from gpucourse.sm.timing import LOAD_STORE, TimedBlock, timed_block
 from gpucourse.sm.turnover import turnover
 from gpucourse.sm.waves import busiest_sm, cycles_in_waves
@@ -134,10 +136,10 @@ class Prediction:
     def steady_replay(self) -> Replay:
         return self._replay(self._other_sms, self.resident_blocks)
 
-    @cached_property
-    def profiled_replay(self) -> Replay:
-        """The same, with what its warps wait for. Ask for this one first, and it serves as both."""
-        return self._replay(self._other_sms, self.resident_blocks, profiled=True)
+    @property
+    def steady_profile(self) -> Callable[[], Profile]:
+        """It finds what the warps of that replay wait for, when it is called."""
+        return partial(profile_of, self._timed, self._setup(self._other_sms, self.resident_blocks, MAX_GENERATIONS))
 
     @cached_property
     def cycles_per_block(self) -> float:
@@ -246,16 +248,16 @@ class Prediction:
         """It scales a replay up for the lines that other blocks ran and the representative block never did."""
         return self.work.representative.coverage_factor
 
-    def _replay(
-        self, others: OtherSMs, resident_blocks: int, max_generations: int = MAX_GENERATIONS, profiled: bool = False
-    ) -> Replay:
+    def _replay(self, others: OtherSMs, resident_blocks: int, max_generations: int = MAX_GENERATIONS) -> Replay:
+        return cached_replay(self._timed, self._setup(others, resident_blocks, max_generations))
+
+    def _setup(self, others: OtherSMs, resident_blocks: int, max_generations: int) -> ReplaySetup:
         if self.work.representative.weights.max(initial=0) > ABRIDGED_WEIGHT:
             generations = 1  # the blocks then stay in step, so each wait is charged to the right part of the kernel
         else:
             affordable = MAX_REPLAYED_INSTRUCTIONS // (resident_blocks * max(1, self.block.size))
             generations = min(max_generations, max(1, affordable))
-        setup = ReplaySetup(others, turnover(self.chip), resident_blocks, generations)
-        return cached_replay(self._timed, setup, profiled)
+        return ReplaySetup(others, turnover(self.chip), resident_blocks, generations)
 
     def _pace(self, replay: Replay, resident_blocks: int) -> float:
         """The mean cycles from one block's end to the next's.

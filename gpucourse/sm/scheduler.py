@@ -13,7 +13,7 @@ about hiding latency: that comes out of the replay.
 
 import heapq
 import math
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -23,23 +23,12 @@ import numpy as np
 from gpucourse.simt.errors import Line
 from gpucourse.sm.constants import constant
 from gpucourse.sm.memory_system import BlockCache, MemorySystem, OtherSMs
+from gpucourse.sm.profiles import Profile, Profiler
 from gpucourse.sm.requests import MemoryRequest
-from gpucourse.sm.spans import MAX_SPANS, PackedSpans, SpanRow
 from gpucourse.sm.timing import LOAD_STORE, TimedBlock, TimedInstruction
-from gpucourse.text.language import later
 
-STALLS = (  # `later` marks a name that is translated when it is shown
-    later("global memory"),
-    later("shared memory"),
-    later("arithmetic"),
-    later("barrier"),
-    later("busy pipe"),
-    later("not selected"),
-    later("block turnover"),
-)
 MAX_CACHED_REPLAYS = 12  # for each block
-INSTRUCTIONS_PER_PRUNING = 2048
-DRAWN_SCHEDULER = 0  # the picture shows the warps of one
+TURNS_PER_PRUNING = 2048
 
 
 class ReplaySetup(NamedTuple):
@@ -58,7 +47,6 @@ class Pipe:
 
 @dataclass(slots=True)
 class WarpScheduler:
-    number: int
     pipes: dict[str, Pipe]
     issued: set[int] = field(default_factory=set)  # the cycles that are taken
 
@@ -80,24 +68,18 @@ class ResidentWarp:
     scheduler: WarpScheduler
     program: list[TimedInstruction]
     clock: int  # the first cycle at which it could issue again
-    is_drawn: bool
     # For each instruction so far, when its result arrives. So its length is also the program counter.
     results: list[int] = field(default_factory=list)
     drained: int = 0  # when its last store is over
+    execution: Iterator[int | None] = field(init=False)
 
 
 class Replay:
-    """Only a `profiled` one notes what its warps wait for, which takes longer than the replay itself."""
-
-    def __init__(self, block: TimedBlock, setup: ReplaySetup, profiled: bool = False) -> None:
+    def __init__(self, block: TimedBlock, setup: ReplaySetup, profiler: Profiler | None = None) -> None:
         self.chip = block.chip
-        self.profiled = profiled
-        self.memory = MemorySystem(self.chip, setup.others, keeps_spans=profiled)
+        self.memory = MemorySystem(self.chip, setup.others, profiler)
         self.finish_times: list[int] = []
-        # Like all sums here, these are weighted.
-        self.warp_cycles: defaultdict[tuple[str, str, Line | None], float] = defaultdict(float)  # state, pipe, line
-        self._spans: list[SpanRow] = []  # of the drawn scheduler's warps
-        self._loads: list[tuple[int, int]] = []  # those warps' global loads: the warp, and the cycle
+        self._profiler = profiler
         self._programs = block.programs
         self._setup = setup
         self._queue: list[tuple[int, int, ResidentWarp]] = []  # by when the warp is ready, then by its number
@@ -107,14 +89,11 @@ class Replay:
         self._blocks: dict[int, ResidentBlock] = {}  # by slot
         pipes = list(block.busy)  # the names of those that it uses
         self._run(pipes)
-        order = np.argsort(self._times, kind="stable")
-        self._sorted_times = np.array(self._times)[order]
-        self._sorted_weights = np.array(self._weights)[order]
-        self.spans = PackedSpans(self._spans, self._loads, self.memory.dram_spans)
-        # Replays are cached, so keep them small.
-        notes = self._times, self._weights, self._spans, self._loads, self.memory.dram_spans
-        for spent in (*notes, self._schedulers, self._blocks):
-            spent.clear()
+        times = np.array(self._times)
+        order = times.argsort(kind="stable")
+        self._sorted_times, self._sorted_weights = times[order], np.array(self._weights)[order]
+        for spent in (self._times, self._weights, self._schedulers, self._blocks):
+            spent.clear()  # replays are cached, so keep them small
 
     def whole_cycles(self, start: int, stop: int) -> float:
         """How long that stretch would take if no loop were cut short.
@@ -126,16 +105,17 @@ class Replay:
 
     def _run(self, pipes: list[str]) -> None:
         load_store = Pipe()  # there is one for the whole SM
-        for number in range(self.chip.schedulers):
-            own_pipes = {pipe: Pipe() for pipe in pipes} | {LOAD_STORE: load_store}
-            self._schedulers.append(WarpScheduler(number, own_pipes))
+        for _ in range(self.chip.schedulers):
+            self._schedulers.append(WarpScheduler({pipe: Pipe() for pipe in pipes} | {LOAD_STORE: load_store}))
         for slot in range(self._setup.resident_blocks):
             self._launch(slot, generation=0, cycle=0)
         while self._queue:
-            _, _, warp = heapq.heappop(self._queue)
-            self._issue(warp)
-            if self._queue and len(self._times) % INSTRUCTIONS_PER_PRUNING == 0:
-                self._prune_issued()
+            self._prune_issued()
+            for _ in range(TURNS_PER_PRUNING):
+                if not self._queue:
+                    break
+                _, _, warp = heapq.heappop(self._queue)
+                self._resume(warp)
 
     def _prune_issued(self) -> None:
         """Forget the taken cycles that every warp has left behind. A long replay takes millions."""
@@ -144,68 +124,77 @@ class Replay:
             clocks += [warp.clock for warp in block.at_barrier]
         earliest = min(clocks)
         for scheduler in self._schedulers:
-            scheduler.issued = {cycle for cycle in scheduler.issued if cycle >= earliest}
+            still_ahead = [cycle for cycle in scheduler.issued if cycle >= earliest]
+            scheduler.issued.clear()
+            scheduler.issued.update(still_ahead)
 
     def _launch(self, slot: int, generation: int, cycle: int) -> None:
         warps = len(self._programs)
         block = self._blocks[slot] = ResidentBlock(slot, generation, running=warps)
         for number, program in enumerate(self._programs, start=slot * warps):
-            scheduler = self._schedulers[number % len(self._schedulers)]
-            is_drawn = self.profiled and scheduler.number == DRAWN_SCHEDULER
-            self._advance(ResidentWarp(block, number, scheduler, program, cycle, is_drawn))
+            warp = ResidentWarp(block, number, self._schedulers[number % len(self._schedulers)], program, cycle)
+            warp.execution = self._execute(warp)
+            self._resume(warp)
 
-    def _advance(self, warp: ResidentWarp, has_just_loaded: bool = False) -> None:
-        """Queue the warp for when the inputs of its next instruction have arrived."""
-        results, program = warp.results, warp.program
-        if len(results) == len(program):
-            self._retire(warp)
-            return
-        instruction = program[len(results)]
-        ready = warp.clock
-        for producer in instruction.waits_for:
-            if results[producer] > ready:
-                ready = results[producer]
-        if self.profiled and ready > warp.clock:
-            # Blame the input that came last. In a tie `max` goes by name, which puts memory before arithmetic.
-            stall = max([program[producer].stall for producer in instruction.waits_for if results[producer] == ready])
-            self._spend(warp, ready, stall, instruction.line, instruction.weight)
-        # A scheduler stays with a warp until it stalls, so a run of global loads enters the pipe's queue together.
-        keeps_its_turn = has_just_loaded and instruction.is_global_load and ready == warp.clock
-        warp.clock = ready
-        heapq.heappush(self._queue, (0 if keeps_its_turn else ready, warp.number, warp))
-
-    def _issue(self, warp: ResidentWarp) -> None:
-        """Each issue slot waits for its pipe, and then for a cycle in which the scheduler issues nothing else."""
-        instruction = warp.program[len(warp.results)]
-        _, issue_slots, pipe_name, pipe_cycles, latency, weight, request, kind, line, is_global_load = instruction
-        issued, pipe = warp.scheduler.issued, warp.scheduler.pipes[pipe_name]
-        clock, pipe_free = warp.clock, pipe.free_from
-        for _ in range(issue_slots):  # the model's innermost loop: a conditional is quicker than a call of `max`
-            has_pipe_from = int(pipe_free) if pipe_free > clock else clock
-            cycle = has_pipe_from
-            while cycle in issued:
-                cycle += 1
-            issued.add(cycle)
-            clock = cycle + 1
-            pipe_free = (pipe_free if pipe_free > cycle else cycle) + pipe_cycles
-            if self.profiled:
-                if cycle > warp.clock:
-                    self._spend(warp, has_pipe_from, "busy pipe", line, weight, pipe_name)
-                    self._spend(warp, cycle, "not selected", line, weight)
-                self._spend(warp, clock, "issuing", line, weight)
-        warp.clock, pipe.free_from = clock, pipe_free
-        self._times.append(cycle)
-        self._weights.append(weight)
-        if request:
-            last_cycle_in_pipe = pipe_free - 1
-            warp.results.append(self._access(warp, kind, request, last_cycle_in_pipe, line, weight))
-        else:
-            warp.results.append(cycle + latency)
-        if kind == "barrier":
-            warp.block.at_barrier.append(warp)
+    def _resume(self, warp: ResidentWarp) -> None:
+        ready = next(warp.execution, None)
+        if ready is None:  # it is at a barrier, or has ended, and a barrier does not wait for a warp that has ended
             self._release_if_complete(warp.block)
         else:
-            self._advance(warp, is_global_load)
+            heapq.heappush(self._queue, (ready, warp.number, warp))
+
+    def _execute(self, warp: ResidentWarp) -> Iterator[int | None]:
+        """A warp's life. It yields the cycle at which it is ready, and is resumed when its turn comes.
+
+        At a barrier it yields None. This is the model's innermost loop, where a conditional is quicker than `max`.
+        """
+        results, issued, pipes = warp.results, warp.scheduler.issued, warp.scheduler.pipes
+        profiler = self._profiler
+        has_just_loaded = False
+        for instruction in warp.program:
+            waits_for, issue_slots, pipe_name, pipe_cycles, latency, weight, request, kind, line, is_load = instruction
+
+            # Wait for its inputs.
+            ready = warp.clock
+            for producer in waits_for:
+                if results[producer] > ready:
+                    ready = results[producer]
+            # A scheduler stays with a warp until it stalls, so a run of global loads enters the pipe's queue together.
+            keeps_its_turn = is_load and has_just_loaded and ready == warp.clock
+            has_just_loaded = is_load
+            if profiler and ready > warp.clock:
+                self._spend(warp, ready, _latest_input(warp, instruction), line, weight)
+            warp.clock = ready
+            if not keeps_its_turn:
+                yield ready
+
+            # Each issue slot waits for the pipe, and then for a cycle in which the scheduler issues nothing else.
+            pipe = pipes[pipe_name]
+            while issue_slots:
+                issue_slots -= 1
+                pipe_free = pipe.free_from
+                cycle = has_pipe_from = int(pipe_free) if pipe_free > warp.clock else warp.clock
+                while cycle in issued:
+                    cycle += 1
+                issued.add(cycle)
+                pipe.free_from = (pipe_free if pipe_free > cycle else cycle) + pipe_cycles
+                if profiler:
+                    self._spend(warp, has_pipe_from, "busy pipe", line, weight, pipe_name)
+                    self._spend(warp, cycle, "not selected", line, weight)
+                    self._spend(warp, cycle + 1, "issuing", line, weight)
+                warp.clock = cycle + 1
+            self._times.append(cycle)
+            self._weights.append(weight)
+
+            if request:
+                last_cycle_in_pipe = pipe.free_from - 1
+                results.append(self._access(warp, kind, request, last_cycle_in_pipe, line, weight))
+            else:
+                results.append(cycle + latency)
+            if kind == "barrier":
+                warp.block.at_barrier.append(warp)
+                yield None
+        self._retire(warp)
 
     def _access(
         self, warp: ResidentWarp, kind: str, request: MemoryRequest, cycle: float, line: Line, weight: float
@@ -216,8 +205,8 @@ class Replay:
             return int(cycle) + latency["shared"]
         if request.space != "global":  # local memory always hits in L1, and constant memory has caches of its own
             return int(cycle) if kind == "store" else int(cycle) + latency["l1"] + request.miss_latency
-        if warp.is_drawn and kind != "store" and len(self._spans) < MAX_SPANS:
-            self._loads.append((warp.number, warp.clock - 1))
+        if self._profiler and kind != "store":
+            self._profiler.note_load(warp.number, warp.clock - 1)
         if kind == "load":
             return math.ceil(self.memory.load(cache, request, cycle, weight))
         if kind == "store":
@@ -238,7 +227,7 @@ class Replay:
             for warp in waiting:
                 barrier = warp.program[len(warp.results) - 1]
                 self._spend(warp, release, "barrier", barrier.line, barrier.weight)
-                self._advance(warp)
+                self._resume(warp)
 
     def _retire(self, warp: ResidentWarp) -> None:
         """A warp ends when its results have arrived and its stores are over."""
@@ -249,9 +238,7 @@ class Replay:
         block = warp.block
         block.running -= 1
         block.finished.append(warp)
-        if block.running:
-            self._release_if_complete(block)  # a barrier does not wait for warps that have ended
-        else:
+        if not block.running:
             self._replace(block)
 
     def _replace(self, block: ResidentBlock) -> None:
@@ -272,23 +259,31 @@ class Replay:
         """Let the warp spend the cycles up to `until` in this state. Nothing happens if its clock is there already."""
         if until <= warp.clock:
             return
-        if self.profiled:
-            self.warp_cycles[state, pipe, line] += (until - warp.clock) * weight
-            if warp.is_drawn and len(self._spans) < MAX_SPANS:
-                self._spans.append((warp.number, warp.clock, until, state, line))
+        if self._profiler:
+            self._profiler.note_span((warp.number, warp.clock, until, state, line), weight, pipe)
         warp.clock = until
+
+
+def _latest_input(warp: ResidentWarp, instruction: TimedInstruction) -> str:
+    """The stall to blame. In a tie `max` goes by name, which puts memory before arithmetic."""
+    _, stall = max([(warp.results[producer], warp.program[producer].stall) for producer in instruction.waits_for])
+    return stall
+
+
+def profile_of(block: TimedBlock, setup: ReplaySetup) -> Profile:
+    """Replay it again, and note what its warps wait for. That takes longer than the replay itself."""
+    profiler = Profiler(block.chip.schedulers)
+    Replay(block, setup, profiler)
+    return Profile(profiler)
 
 
 _replays: WeakKeyDictionary[TimedBlock, dict[ReplaySetup, Replay]] = WeakKeyDictionary()
 
 
-def cached_replay(block: TimedBlock, setup: ReplaySetup, profiled: bool) -> Replay:
-    """Reports and what-ifs ask for many of the same. A profiled replay serves as a plain one too."""
+def cached_replay(block: TimedBlock, setup: ReplaySetup) -> Replay:
+    """Reports and what-ifs ask for many of the same."""
     recent = _replays.setdefault(block, {})  # the least recently used comes first
-    replay = recent.pop(setup, None)
-    if replay is None or (profiled and not replay.profiled):
-        replay = Replay(block, setup, profiled)
-    recent[setup] = replay
+    replay = recent[setup] = recent.pop(setup, None) or Replay(block, setup)
     if len(recent) > MAX_CACHED_REPLAYS:
         del recent[next(iter(recent))]
     return replay

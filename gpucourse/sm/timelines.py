@@ -1,7 +1,8 @@
 """`timeline`: how long a launch takes, and what its warps wait for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -12,9 +13,8 @@ from gpucourse.simt import Trace
 from gpucourse.simt.errors import Line
 from gpucourse.simt.garbage import collector_paused
 from gpucourse.sm.cache_use import CacheUse, cache_use
-from gpucourse.sm.predictions import Prediction, occupancy_of, predict
-from gpucourse.sm.scheduler import STALLS
-from gpucourse.sm.spans import PackedSpans, WarpSpan
+from gpucourse.sm.predictions import occupancy_of, predict
+from gpucourse.sm.profiles import STALLS, Profile, WarpSpan
 from gpucourse.sm.texts import UNITS, ModelText, duration, unit_name, why, with_unit_names
 from gpucourse.sm.workloads import require_trace, workload_of
 from gpucourse.text.language import tr, tr_as
@@ -59,7 +59,6 @@ class Timeline:
     warps_per_sm: int
     cycles_per_block: float
     issue_utilization: float
-    stalls: Mapping[str, float]
     bandwidth: float
     seconds: float
     stand_ins: tuple[str, ...]
@@ -69,23 +68,45 @@ class Timeline:
     spills: bool
     bound: str
     utilization: Mapping[str, float]
-    waits: tuple[Wait, ...]
     caches: CacheUse
-    _packed: PackedSpans
+    _find_profile: Callable[[], Profile]
+
+    @cached_property
+    def _profile(self) -> Profile:
+        """A sweep wants only times, so it is not made to wait for this."""
+        with collector_paused():
+            return self._find_profile()
+
+    @cached_property
+    def waits(self) -> tuple[Wait, ...]:
+        """The largest comes first."""
+        stalled = self._profile.stalled
+        total = sum(stalled.values())
+        waits = [
+            Wait(cause, UNITS.get(pipe, pipe), line, cycles / total) for (cause, pipe, line), cycles in stalled.items()
+        ]
+        return tuple(sorted(waits, key=lambda wait: -wait.share))
+
+    @property
+    def stalls(self) -> Mapping[str, float]:
+        shares = dict.fromkeys(STALLS, 0.0)
+        for wait in self.waits:
+            shares[wait.cause] += wait.share
+        return MappingProxyType(shares)
 
     @property
     def spans(self) -> tuple[WarpSpan, ...]:
         """What the warps of one scheduler did."""
-        return self._packed.of_warps()
+        return self._profile.spans()
 
     @property
     def loads(self) -> tuple[tuple[int, int], ...]:
         """The global loads of those warps: the warp, and the cycle."""
-        return self._packed.loads()
+        return self._profile.loads()
 
     @property
     def dram_spans(self) -> tuple[tuple[float, float], ...]:
-        return self._packed.of_dram()
+        return self._profile.dram_spans()
 
     @property
     def l1_hit_rate(self) -> float:
@@ -161,10 +182,6 @@ def timeline(
     if blocks_per_sm is not None:
         what = tr("blocks_per_sm (limited here by {limiter})", limiter=occupancy_of(work, card, registers).limiter)
         model = replace(model, resident_blocks=whole_number(blocks_per_sm, what, 1, model.resident_blocks))
-    waits = waits_of(model)
-    stalls = dict.fromkeys(STALLS, 0.0)
-    for wait in waits:
-        stalls[wait.cause] += wait.share
     blocks_a_second = card.device.sm_count * model.chip.hertz / model.cycles_per_block
     caches = cache_use(model)
     return Timeline(
@@ -174,7 +191,6 @@ def timeline(
         warps_per_sm=model.resident_blocks * t.launch.warps_per_block,
         cycles_per_block=model.cycles_per_block,
         issue_utilization=model.busy["issue"] / model.cycles_per_block,
-        stalls=MappingProxyType(stalls),
         bandwidth=caches.dram_bytes / work.blocks * blocks_a_second,
         seconds=model.seconds,
         stand_ins=model.chip.stand_ins,
@@ -184,16 +200,6 @@ def timeline(
         spills=model.block.spills,
         bound=model.bound,
         utilization=MappingProxyType(with_unit_names(model.utilization)),
-        waits=waits,
         caches=caches,
-        _packed=model.profiled_replay.spans,
+        _find_profile=model.steady_profile,
     )
-
-
-def waits_of(model: Prediction) -> tuple[Wait, ...]:
-    """The largest comes first."""
-    warp_cycles = model.profiled_replay.warp_cycles
-    stalled = [(state, pipe, line, cycles) for (state, pipe, line), cycles in warp_cycles.items() if state != "issuing"]
-    total = sum(cycles for *_, cycles in stalled)
-    waits = [Wait(cause, UNITS.get(pipe, pipe), line, cycles / total) for cause, pipe, line, cycles in stalled]
-    return tuple(sorted(waits, key=lambda wait: -wait.share))

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gpucourse.hardware.model_errors import error_note
 from gpucourse.sm import Timeline
-from gpucourse.sm.spans import WarpSpan
+from gpucourse.sm.profiles import WarpSpan
 from gpucourse.text.language import joined, later, tr, tr_count
 from gpucourse.text.spelling import counted, whole_number
 from gpucourse.views.canvas.bands import band, kept, squeezed
