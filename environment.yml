@@ -6,7 +6,7 @@ dependencies:
   - cxx-compiler # for the host code of whole programs
   - jupyterlab>=4.1
   - matplotlib-base>=3.8
-  - ml_dtypes>=0.5
+  - ml_dtypes>=0.5,!=0.7.0
   - mpmath>=1.3
   - numba>=0.61,<0.69
   - numpy>=2

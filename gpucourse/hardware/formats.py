@@ -1,5 +1,6 @@
 """Round numbers as each of a GPU's number formats would hold them."""
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -21,8 +22,6 @@ def round_to(values: ArrayLike, format: str) -> NDArray[np.float64]:
     >>> round_to([1.001, 70000], "FP16").tolist()
     [1.0009765625, inf]
     """
-    import ml_dtypes  # slow to import
-
     format = choose(format, [row["format"] for row in rows("formats")], tr("format"), FEATURE_ALIASES)
     exact = np.asarray(values, np.float64)
     dtypes = {"FP64": np.float64, "FP32": np.float32, "FP16": np.float16, "BF16": ml_dtypes.bfloat16}

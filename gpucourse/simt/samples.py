@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -84,13 +85,62 @@ class StepTotals:
     weighed_by_lane: int = 0
 
 
-class _OwnStep(NamedTuple):
+@dataclass(slots=True, eq=False)
+class _OwnStep:
     """One block's part of a step."""
 
     operations: tuple[Operation, ...]
     threads: Ints
     offsets: Ints | None
     shift: int
+    weight: int = 0
+
+    def events(self) -> list[Event]:
+        addresses = None
+        if self.offsets is not None and self.operations[0].kind is not Op.SHUFFLE:
+            addresses = self.offsets + self.shift
+        return [Event(operation, self.threads, addresses) for operation in self.operations]
+
+
+class _Unpacker:
+    """Cuts a batch's steps down to one block's. Those that shared an array in the batch share its part.
+
+    A loop comes back to the same operations and, on the chip, to the same addresses. Such a step is made once.
+    """
+
+    def __init__(self, block: range) -> None:
+        self._block = block
+        # All by the ids of what the chunks hold.
+        self._threads: dict[int, tuple[Ints, Ints]] = {}  # their indices among the sampled, and their numbers
+        self._offsets: dict[tuple[int, int], Ints] = {}
+        self._steps: dict[tuple[tuple[Operation, ...], int, int, int], _OwnStep] = {}
+
+    def steps_of(self, chunk: StepChunk) -> Iterator[_OwnStep]:
+        """Those in which the block has a live thread."""
+        for operations, sampled, offsets, shift in chunk.steps:
+            key = operations, id(sampled), id(offsets), shift
+            step = self._steps.get(key)
+            if step is None:
+                step = self._steps[key] = self._cut(operations, sampled, offsets, shift)
+            if step.weight:
+                yield step
+
+    def _cut(
+        self, operations: tuple[Operation, ...], sampled: SampledThreads, offsets: Ints | None, shift: int
+    ) -> _OwnStep:
+        if id(sampled) not in self._threads:
+            indices = sampled.of_block(self._block)
+            self._threads[id(sampled)] = indices, sampled.ids[indices] - self._block.start
+        indices, threads = self._threads[id(sampled)]
+        weight = EVENT_WEIGHT * len(operations) if len(threads) else 0
+        if weighs_by_lane(operations, offsets):
+            weight += len(threads)
+        if offsets is not None:
+            key = id(sampled), id(offsets)
+            if key not in self._offsets:
+                self._offsets[key] = offsets[indices]
+            offsets = self._offsets[key]
+        return _OwnStep(operations, threads, offsets, shift, weight)
 
 
 class Sample:
@@ -133,9 +183,9 @@ class Sample:
     def shuffle_operands(self) -> Iterator[Ints]:
         """For each shuffle among the events, in order, the lane or the distance that each of its threads gave."""
         self._unpack()
-        for operations, threads, offsets, shift in self._steps[: self._steps_that_fit]:
-            if operations[0].kind is Op.SHUFFLE:
-                yield np.full(len(threads), shift) if offsets is None else offsets.astype(np.int64)
+        for step in self._steps[: self._steps_that_fit]:
+            if step.operations[0].kind is Op.SHUFFLE:
+                yield np.full(len(step.threads), step.shift) if step.offsets is None else step.offsets.astype(np.int64)
 
     def of_warp(self, warp: int) -> Iterator[Event]:
         """The events that one warp took part in, cut down to its threads."""
@@ -160,40 +210,22 @@ class Sample:
 
     def _unpack(self) -> None:
         chunks, self._chunks = self._chunks, []
-        own_threads: dict[int, tuple[Ints, Ints]] = {}
-        own_offsets: dict[tuple[int, int], Ints] = {}
+        unpacker = _Unpacker(self._block)
         for chunk in chunks:
             if chunk:
-                self._take_own_part(chunk, own_threads, own_offsets)
+                self._take(unpacker.steps_of(chunk))
             elif self._steps and GAP not in self._steps[-1].operations:
                 self._steps.append(_OwnStep((GAP,), self._steps[-1].threads, None, 0))
 
-    def _take_own_part(
-        self, chunk: StepChunk, own_threads: dict[int, tuple[Ints, Ints]], own_offsets: dict[tuple[int, int], Ints]
-    ) -> None:
-        """As far as there is room. The two tables, by id, let steps share the arrays that they shared in the batch."""
-        for operations, sampled, offsets, shift in chunk.steps:
-            if id(sampled) not in own_threads:
-                own_threads[id(sampled)] = self._find(sampled)
-            indices, threads = own_threads[id(sampled)]
-            if self._unpacked_weight > MAX_OUTLINE_WEIGHT or not len(threads):
-                continue
-            self._unpacked_weight += EVENT_WEIGHT * len(operations)
-            if weighs_by_lane(operations, offsets):
-                self._unpacked_weight += len(threads)
-            if offsets is not None:
-                key = id(sampled), id(offsets)
-                if key not in own_offsets:
-                    own_offsets[key] = offsets[indices]
-                offsets = own_offsets[key]
+    def _take(self, steps: Iterator[_OwnStep]) -> None:
+        """As far as there is room."""
+        for step in steps:
+            if self._unpacked_weight > MAX_OUTLINE_WEIGHT:
+                return
+            self._unpacked_weight += step.weight
             if self._unpacked_weight > CAPACITY and self._steps_that_fit is None:
                 self._steps_that_fit = len(self._steps)
-            self._steps.append(_OwnStep(operations, threads, offsets, shift))
-
-    def _find(self, sampled: SampledThreads) -> tuple[Ints, Ints]:
-        """This block's live threads: their indices among the sampled ones, and their numbers in the block."""
-        indices = sampled.of_block(self._block)
-        return indices, sampled.ids[indices] - self._block.start
+            self._steps.append(step)
 
 
 def weighs_by_lane(operations: tuple[Operation, ...], offsets: Ints | None) -> bool:
@@ -201,15 +233,6 @@ def weighs_by_lane(operations: tuple[Operation, ...], offsets: Ints | None) -> b
 
 
 def _events(steps: list[_OwnStep]) -> list[Event]:
-    """A loop comes back to the same operations and, on the chip, to the same addresses. Such events are made once."""
-    events: list[Event] = []
-    known: dict[tuple[tuple[Operation, ...], int, int, int], list[Event]] = {}
-    for operations, threads, offsets, shift in steps:
-        if operations[0].kind is Op.SHUFFLE:  # it has no addresses
-            offsets, shift = None, 0
-        key = operations, id(threads), id(offsets), shift
-        if key not in known:
-            addresses = None if offsets is None else offsets + shift
-            known[key] = [Event(operation, threads, addresses) for operation in operations]
-        events += known[key]
-    return events
+    """A step that comes again has the same events."""
+    known = {step: step.events() for step in set(steps)}
+    return list(chain.from_iterable(map(known.__getitem__, steps)))

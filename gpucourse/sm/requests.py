@@ -67,10 +67,13 @@ class BlockRequests:
         self._distinct: dict[MemoryRequest, MemoryRequest] = {}  # many are equal, and those share one object
 
     def of(self, position: int, size: int, warp: int) -> MemoryRequest:
-        if (position, size) not in self._known:
+        event = self._block.events[position]
+        # A loop repeats an event, and with it the request. But constant memory misses only the first time.
+        key = position if event.operation.space == "constant" else id(event), size
+        if key not in self._known:
             requests = self._of_event(position, size).items()
-            self._known[position, size] = {own: self._distinct.setdefault(asked, asked) for own, asked in requests}
-        return self._known[position, size][warp]
+            self._known[key] = {own: self._distinct.setdefault(asked, asked) for own, asked in requests}
+        return self._known[key][warp]
 
     def _of_event(self, position: int, size: int) -> dict[int, MemoryRequest]:
         event, warp_size = self._block.events[position], self._block.warp_size

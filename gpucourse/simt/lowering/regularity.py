@@ -102,7 +102,9 @@ def _changing(seeds: set[Register], assignments: Sequence[RegisterAssignment]) -
     found, size = set(seeds), -1
     while size != len(found):
         size = len(found)
-        found |= _targets(assignment for assignment in assignments if found.intersection(assignment.reads))
+        for assignment in assignments:
+            if assignment.target is not None and not found.isdisjoint(assignment.operands):
+                found.add(assignment.target)
     return found
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
@@ -18,8 +19,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.patches import Circle
 from matplotlib.text import Text as ChartText
+from numpy.typing import NDArray
 from PIL import Image
 
+from gpucourse.simt.lanes import run_starts
 from gpucourse.text.widths import wrapped
 from gpucourse.views.canvas.scene import PROSE_LETTER_WIDTH, Box, Disc, Scene, Shape, Stroke, Text
 from gpucourse.views.canvas.style import GREY, INK, NARROW_WIDTH, RULE
@@ -120,7 +123,9 @@ def _canvas_of(figure: Figure) -> Iterator[Any]:
 
 def _thin_ticks(figure: Figure) -> None:
     """Keep every other number under the chart, until none touches the next."""
-    figure.draw_without_rendering()
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine("none")  # fewer numbers need no more room, so this layout is the last
     axes = figure.axes[0]
     low, high = limits = axes.get_xlim()
     ticks = [
@@ -137,10 +142,21 @@ def _thin_ticks(figure: Figure) -> None:
 def as_png(figure: Figure) -> bytes:
     with _our_style(), _canvas_of(figure) as canvas:
         canvas.draw()
-        image = Image.frombuffer("RGBA", canvas.get_width_height(physical=True), canvas.buffer_rgba()).convert("RGB")
+        image = _with_a_palette(np.asarray(canvas.buffer_rgba()))
     file = io.BytesIO()
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "PNG")
+    image.save(file, "PNG")
     return file.getvalue()
+
+
+def _with_a_palette(rgba: NDArray[np.uint8]) -> Image.Image:
+    """A diagram is mostly runs of one colour, so it is much quicker to quantize one pixel of each run."""
+    height, width, channels = rgba.shape
+    starts = run_starts(rgba.view(np.uint32).ravel())
+    firsts = Image.fromarray(rgba.reshape(1, -1, channels)[:, starts]).convert("RGB")
+    firsts = firsts.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    image = Image.fromarray(np.repeat(firsts, np.diff(starts, append=height * width)).reshape(height, width))
+    image.putpalette(firsts.getpalette() or [])
+    return image
 
 
 def as_vectors(figure: Figure, format: str) -> bytes:
