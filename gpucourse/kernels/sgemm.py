@@ -150,6 +150,8 @@ def register_tiles(block_tile: int, thread_tile: int) -> object:
                 thread=thread_tile,
             )
         )
+    if (block_tile, thread_tile) == (128, 8):
+        return operands_in_registers
     across = block_tile // thread_tile
     threads = across * across
     step = max(8, threads // block_tile)  # so that every thread has an element to load

@@ -10,6 +10,7 @@ from gpucourse.kernels import sgemm
 from gpucourse.runtime.cpp_kernels import cpp
 from gpucourse.runtime.tracing import trace
 from gpucourse.simt import Trace
+from gpucourse.simt.garbage import collector_paused
 from gpucourse.sm import timeline
 
 __all__ = ["estimate_of", "model_of"]
@@ -28,7 +29,7 @@ class ProductModel(NamedTuple):
     utilization: Mapping[str, float]
 
 
-@lru_cache(maxsize=1)  # a record is large
+@lru_cache(maxsize=1)  # for `model_of`, if that comes next
 def estimate_of(kernel: object, card: str, size: int) -> Trace:
     """Of a product of two square matrices. `kernel` is a numba kernel, or `sgemm.VECTOR_LOADS`.
 
@@ -43,6 +44,7 @@ def estimate_of(kernel: object, card: str, size: int) -> Trace:
 
 
 @lru_cache(maxsize=MAX_KEPT_MODELS)
+@collector_paused()
 def model_of(kernel: object, card: str, size: int) -> ProductModel:
     """From the `timeline` of that estimate.
 
@@ -50,5 +52,6 @@ def model_of(kernel: object, card: str, size: int) -> ProductModel:
     32
     """
     model = timeline(estimate_of(kernel, card, size))
+    estimate_of.cache_clear()  # so its record is gone before the collector goes on
     gflops = round(2 * size**3 / model.seconds / 1e9)
     return ProductModel(gflops, model.bound, model.registers, model.warps_per_sm, model.spills, model.utilization)

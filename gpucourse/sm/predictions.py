@@ -30,7 +30,7 @@ from gpucourse.sm.profiles import Profile
 from gpucourse.sm.scheduler import Replay, ReplaySetup, cached_replay, profile_of
 from gpucourse.sm.timing import LOAD_STORE, TimedBlock, timed_block
 from gpucourse.sm.turnover import turnover
-from gpucourse.sm.waves import busiest_sm, cycles_in_waves
+from gpucourse.sm.waves import busiest_sm, cycles_of_tail
 from gpucourse.sm.workloads import Workload
 from gpucourse.text.language import joined, tr
 
@@ -99,7 +99,11 @@ class Prediction:
 
     def _cycles_of_busiest_sm(self) -> float:
         blocks = self._blocks_of_busiest_sm()
-        return cycles_in_waves(blocks, self.resident_blocks, self._cycles_per_wave(), self.cycles_alone)
+        waves, tail = divmod(blocks, self.resident_blocks)
+        wave_cycles = self._cycles_per_wave()
+        if not tail:
+            return waves * wave_cycles
+        return waves * wave_cycles + cycles_of_tail(tail, self.resident_blocks, wave_cycles, self.cycles_alone)
 
     def _blocks_of_busiest_sm(self) -> float:
         """Its work, in average blocks."""
@@ -122,7 +126,8 @@ class Prediction:
     def _cycles_of_longest_block(self) -> float:
         """Replay the same instructions, weighted as if their loops ran as long as that block's."""
         if self.work.block_steps is None:
-            return self.cycles_alone
+            waves = self.work.blocks / self.sms / self.resident_blocks
+            return self.cycles_alone if waves < 2 else 0  # two waves outlast any one of them, so spare the replay
         most_steps = float(self.work.block_steps.steps.max())
         weights = self.work.representative.weights_for(most_steps).tolist()  # by the event that an instruction is for
         programs = [

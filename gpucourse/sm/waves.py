@@ -27,10 +27,9 @@ def busiest_sm(blocks: int, lengths: BlockSteps, sms: int, resident_blocks: int,
     return float(max(loads))
 
 
-def cycles_in_waves(load: float, resident_blocks: int, wave_cycles: float, alone_cycles: float) -> float:
-    """Of an SM with `load` blocks to run. A last wave that is not full takes between a lone block's time and a wave's."""
-    waves, tail = divmod(load, resident_blocks)
+def cycles_of_tail(blocks: float, resident_blocks: int, wave_cycles: float, alone_cycles: float) -> float:
+    """A last wave that is not full takes between a lone block's time and a wave's."""
     one_block = min(alone_cycles, wave_cycles)
-    if tail <= 1:
-        return waves * wave_cycles + tail * one_block
-    return waves * wave_cycles + float(np.interp(tail, [1, resident_blocks], [one_block, wave_cycles]))
+    if blocks <= 1:
+        return blocks * one_block
+    return float(np.interp(blocks, [1, resident_blocks], [one_block, wave_cycles]))
