@@ -43,9 +43,9 @@ def thread_tiles(*shapes: tuple[int, int]) -> Picture:
         ]
         drawn += [Box(x, top + CELL * i, CELL, CELL, from_a, WHITE) for i in range(rows)]
         drawn += [Box(left + CELL * j, 92, CELL, CELL, from_b, WHITE, hatched=True) for j in range(columns)]
-        for i, j in np.ndindex(rows, columns):
-            drawn.append(Box(left + CELL * j, top + CELL * i, CELL, CELL, sums, WHITE))
-            drawn.append(Text(left + CELL * (j + 0.5), top + CELL * (i + 0.5), "+", anchor="middle"))
+        corners = [(left + CELL * j, top + CELL * i) for i, j in np.ndindex(rows, columns)]
+        drawn += [Box(x, y, CELL, CELL, sums, WHITE) for x, y in corners]
+        drawn += [Text(x + CELL / 2, y + CELL / 2, "+", anchor="middle") for x, y in corners]
         told.append(
             tr("A tile of {rows} × {columns} needs {reads} reads.", rows=rows, columns=columns, reads=rows + columns)
         )
