@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from support import kernel_of, run_cell
+from support import kernel_of, quiet_trace, run_cell
 
 from gpucourse import cpp, cuda, trace, which_backend
 
@@ -138,3 +138,31 @@ def test_what_a_real_device_array_can_do_still_works():
 def test_other_ways_to_allocate_without_a_copy_leave_junk_too(make):
     assert "nothing has written" in warnings_of(kernel_of("a", "a[0] += 1")[1, 1], make(np.zeros(1)))
     assert warnings_of(kernel_of("a", "a[0] = 1\na[0] += 1")[1, 1], make(np.zeros(1))) == ""
+
+
+PASS_ON = """
+b, t = cuda.blockIdx.x, cuda.threadIdx.x
+{before}
+if t == 0:
+    cuda.atomic.exch(flags, b, 1)
+if t == 32 and b > 0:
+    while cuda.atomic.add(flags, {awaited}, 0) == 0:
+        pass
+"""
+CLEAR_OWN = "if t == 0:\n    cuda.atomic.exch(flags, b, 0)\ncuda.syncthreads()"
+CLEAR_ALL = "if t == 0:\n    cuda.atomic.exch(flags, b, 0)\ncuda.cg.this_grid().sync()"
+
+
+@pytest.mark.parametrize(
+    ("before", "awaited", "is_zeroed", "is_faulty"),
+    [
+        ("", "b - 1", False, True),
+        ("", "b - 1", True, False),
+        (CLEAR_OWN, "b", False, False),
+        (CLEAR_ALL, "b - 1", False, False),
+    ],
+)
+def test_a_flag_must_be_set_before_a_wait_even_if_its_signal_came_first(before, awaited, is_zeroed, is_faulty):
+    flags = cuda.to_device(np.zeros(4, np.int32)) if is_zeroed else cuda.device_array(4, np.int32)
+    t = quiet_trace(kernel_of("flags", PASS_ON.format(before=before, awaited=awaited)), (4, 64), flags)
+    assert [hazard.message.code for hazard in t.hazards] == (["unset-flag"] if is_faulty else [])

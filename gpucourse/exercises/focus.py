@@ -38,3 +38,4 @@ class Judgment(NamedTuple):
     verdict: Verdict
     focus: Focus | None
     lines: tuple[Line, ...] = ()  # that a broken budget blames
+    causes: tuple[str, ...] = ()  # the kinds of advice that would help to meet it

@@ -217,7 +217,10 @@ class HostJudge:
             if element := first_wrong(before, after, case.expected.get(name), self.tolerance):
                 index = int(np.ravel_multi_index(element.position, before.shape))
                 writer, draw = replay.blame(buffer, index * after.itemsize)
-                return element.described(name, _sizes_of(case), writer), draw
+                fault = element.described(name, _sizes_of(case), writer)
+                if writer and writer.is_atomic and is_junk(before):
+                    fault = sentences(fault, Said.STARTS_AS_JUNK(name=name))
+                return fault, draw
         return "", None
 
 

@@ -26,17 +26,17 @@ from gpucourse.hardware import gpu
 from gpucourse.hardware.model_errors import error_note
 from gpucourse.runtime.tracing import trace
 from gpucourse.simt import KernelError, Trace
-from gpucourse.simt.errors import Line
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.kernel import Kernel
 from gpucourse.simt.launch import number_of
 from gpucourse.simt.machine.run import LoopLimits
-from gpucourse.sm.advice import IN_THE_CODE, advice_at_scale
+from gpucourse.sm.advice import advice_at_scale
 from gpucourse.text.findings import code_of, coded_as, sentences
 from gpucourse.views import Picture
 
 # Far above what any right answer needs, and low enough that an endless loop is told so at once.
 LIMITS = LoopLimits(max_iterations=20_000, total_iterations=100_000)
+CURES_IN_THE_DATA = ("uncoalesced-layout", "uncoalesced-gather")  # an answer cannot rearrange its inputs
 ELEMENT_VIEWS = ("threads", "grid")  # they show who has which element, and who is out of bounds
 
 
@@ -95,9 +95,9 @@ class KernelJudge:
         if not failed.failed("cost"):
             verdicts += passing_cost([failed.readings])
         aspect = next(aspect for aspect in ("safety", "values", "cost") if failed.failed(aspect))
-        blamed = failed.judgments[aspect].lines
-        advise = cache(partial(_advice, failed.trace, blamed)) if blamed else None
-        return Outcome(verdicts, partial(self._draw, failed, failed.judgments[aspect].focus), advise)
+        judgment = failed.judgments[aspect]
+        advise = cache(partial(_advice, failed.trace, judgment)) if judgment.lines and judgment.causes else None
+        return Outcome(verdicts, partial(self._draw, failed, judgment.focus), advise)
 
     def _draw(self, run: CaseRun, focus: Focus | None) -> Picture:
         t = run.trace
@@ -229,10 +229,12 @@ def without_its_option(error: KernelError) -> str:
     return refusal
 
 
-def _advice(t: Trace, blamed: tuple[Line, ...]) -> str:
-    """Only about a line that the broken budget blames. Work on any other would not make the check pass."""
-    advice = None if t.gpu.amd else advice_at_scale(t, IN_THE_CODE, blamed)  # a gain is a ratio of modelled times
-    if advice is None:
+def _advice(t: Trace, broken: Judgment) -> str:
+    """Only about a line and a cause that the broken budget blames. Work on any other would not make the check pass."""
+    advice = (
+        None if t.gpu.amd else advice_at_scale(t, broken.causes, broken.lines)
+    )  # a gain is a ratio of modelled times
+    if advice is None or code_of(advice.message) in CURES_IN_THE_DATA:
         return ""
     said = Said.ADVICE(device=t.gpu.device.name, gain=advice.gain, line=advice.line, message=advice.message)
     return sentences(said, error_note())

@@ -33,8 +33,11 @@ class Said(Sentences):
     INPUT_CHANGED = "`{element}` is an input and must not change, but {who} wrote to it, on {line}."
     SOME_WRONG = "With {launch}, {wrong:,} of {size:,} elements came out wrong."
     NEVER_WRITTEN = "No thread wrote `{element}`."
-    WRONG_VALUE = "`{element}` is {found:.6g} and should be {expected:.6g}; {who} wrote it last, on {line}."
-    SET_BY_THE_HOST = "`{element}` is {found:.6g} and should be {expected:.6g}; the host wrote it last."
+    WRONG_VALUE = "`{element}` is {found} and should be {expected}; {who} wrote it last, on {line}."
+    WRONG_AFTER_AN_ATOMIC = (
+        "`{element}` is {found} and should be {expected}; {who} made the last atomic on it, on {line}."
+    )
+    SET_BY_THE_HOST = "`{element}` is {found} and should be {expected}; the host wrote it last."
     CHANGED_BY_THE_HOST = "`{element}` is an input and must not change, but the host wrote to it."
     NEEDS_ONE_ORDER = (
         "The result is wrong when the same atomics run in another order, and a GPU may choose any. Take no position "

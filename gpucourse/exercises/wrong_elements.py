@@ -17,12 +17,13 @@ class LastWrite(NamedTuple):
     thread: int
     line: Line
     who: str  # the thread, in words
+    is_atomic: bool  # then it may have left the element as it was
 
 
 class WrongElement(NamedTuple):
     position: tuple[int, ...]
-    found: float
-    expected: float
+    found: str
+    expected: str
     is_input: bool
     is_unchanged: bool
     wrong: int  # elements of its array
@@ -37,7 +38,8 @@ class WrongElement(NamedTuple):
             return Said.CHANGED_BY_THE_HOST(element=element)
         values = {"element": element, "found": self.found, "expected": self.expected}
         if writer:
-            fault = Said.WRONG_VALUE(**values, who=writer.who, line=writer.line.quoted)
+            text = Said.WRONG_AFTER_AN_ATOMIC if writer.is_atomic else Said.WRONG_VALUE
+            fault = text(**values, who=writer.who, line=writer.line.quoted)
         elif self.is_unchanged:
             fault = Said.NEVER_WRITTEN(element=element)
         else:
@@ -56,13 +58,18 @@ def first_wrong(
     position = tuple(bad[0].tolist())
     return WrongElement(
         position,
-        found=float(after[position].real),
-        expected=float(right[position].real),
+        found=_written(after[position], after.dtype),
+        expected=_written(right[position], after.dtype),
         is_input=expected is None,
         is_unchanged=after[position].tobytes() == before[position].tobytes(),
         wrong=len(bad),
         size=after.size,
     )
+
+
+def _written(value: Any, dtype: np.dtype[Any]) -> str:
+    """Every digit of an integer counts."""
+    return str(int(value)) if dtype.kind in "iub" else f"{float(value.real):.6g}"
 
 
 def are_close(found: NDArray[Any], expected: NDArray[Any], tolerance: float) -> Any:
@@ -79,5 +86,6 @@ def last_writer(t: Trace, address: int) -> LastWrite | None:
                 writers = threads[(addresses <= address) & (address < addresses + operation.size)]
                 if writers.size:
                     thread = int(writers[-1])
-                    return LastWrite(block, thread, operation.line, t.launch.name_thread(thread, block))
+                    who = t.launch.name_thread(thread, block)
+                    return LastWrite(block, thread, operation.line, who, is_atomic=operation.kind is Op.ATOMIC)
     return None

@@ -157,6 +157,10 @@ def _larger_batch(deadlock: Deadlock, launch: Launch, resident: int) -> int:
     gpu_is_full = deadlock.blocks_left >= resident
     largest = min(launch.blocks, max(resident, MAX_WAITING_LANES // launch.threads_per_block))
     if not waits_for_global or gpu_is_full or deadlock.blocks >= largest:
+        if deadlock.hazards:
+            raise Refusal.DEADLOCK_AFTER_A_HAZARD(
+                deadlock.loop.line, who=deadlock.who, hazard=deadlock.hazards[0]
+            ) from None
         raise Refusal.DEADLOCK(deadlock.loop.line, who=deadlock.who) from None
     return resident if deadlock.blocks < resident else min(largest, GROWTH * deadlock.blocks)
 

@@ -80,6 +80,17 @@ class Outline:
             value = operation.operands[0]
         return None
 
+    def made_from(self, load: Operation, store: Operation) -> list[Operation]:
+        """The operations between the two that use what the load has read, directly or through others."""
+        first = self.position(load)
+        carriers: set[Operand | None] = {self.operations[first]}
+        found = []
+        for operation in self.operations[first + 1 : self.position(store)]:
+            if not carriers.isdisjoint(operation.operands):
+                carriers.update([operation, operation.target])
+                found.append(operation)
+        return found
+
     @cached_property
     def _thread_dependent(self) -> set[Operand | None]:
         return thread_dependent(self.operations)

@@ -117,6 +117,10 @@ class Refusal(Refusals):
         "Make sure that some thread changes what the loop tests. It must be one that can run meanwhile: not one that "
         "waits at a barrier, and not one in a block that cannot start until this block has ended.",
     )
+    DEADLOCK_AFTER_A_HAZARD = (
+        "This loop never ends: {who} waits in it for memory that no running thread will change.",
+        "A hazard came before it, and may be the cause, so repair that first: {hazard}",
+    )
     DEADLOCK_IN_ESTIMATE = (
         "In this loop {who} waits for memory that none of the estimate's blocks changes.",
         "If blocks wait for one another, trace the whole launch, without estimate=True.",
@@ -128,7 +132,7 @@ class Refusal(Refusals):
     )
     TOO_MUCH_WORK = (
         "The kernel's loops made over {limit:,} iterations, far more than this task needs.",
-        "Check the bounds of this loop.",
+        "Check the bounds of this loop. If they are right, share its work among the threads.",
     )
     RECURSION_TOO_DEEP = (
         "This function has called itself {limit} times over in {who}, and a GPU's stack would overflow.",

@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     gain: float
 
 
-IN_THE_CODE = {
+KINDS = {
     "uncoalesced": AdviceKind(what_if.uncoalesced, "05"),
     "bank-conflict": AdviceKind(what_if.bank_conflict, "07"),
     "divergence": AdviceKind(what_if.divergence, "04"),
@@ -49,13 +49,10 @@ IN_THE_CODE = {
     ),
     "dependent-loads": AdviceKind(what_if.dependent_loads, "09"),
     "spill": AdviceKind(what_if.spill, "10"),
-}
-IN_THE_LAUNCH = {
     "low-occupancy": AdviceKind(what_if.low_occupancy, "10"),
     "partial-warp": AdviceKind(what_if.partial_warp, "03"),
     "small-grid": AdviceKind(what_if.small_grid, "02"),
 }
-KINDS = IN_THE_CODE | IN_THE_LAUNCH
 REWORDED_FOR_TRITON = (
     "float64",
     "integer-division",

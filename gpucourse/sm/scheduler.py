@@ -283,7 +283,7 @@ _replays: WeakKeyDictionary[TimedBlock, dict[ReplaySetup, Replay]] = WeakKeyDict
 def cached_replay(block: TimedBlock, setup: ReplaySetup) -> Replay:
     """Reports and what-ifs ask for many of the same."""
     recent = _replays.setdefault(block, {})  # the least recently used comes first
-    replay = recent[setup] = recent.pop(setup, None) or Replay(block, setup)
+    replay = recent[setup] = recent.pop(setup) if setup in recent else Replay(block, setup)
     if len(recent) > MAX_CACHED_REPLAYS:
         del recent[next(iter(recent))]
     return replay

@@ -3,6 +3,8 @@
 An answer is a whole cell, or one or more (old, new) edits to the solution.
 """
 
+from exercises.right_answers import LOOK_BACK, ONE_PASS
+
 from gpucourse.exercises.registry import find
 
 WRONG = {
@@ -778,13 +780,16 @@ WRONG["30-eight-lanes"] = [
     ),
 ]
 WRONG["30-expand"] = [
-    ((CLAIM, "if levels[neighbour] == -1:\n                levels[neighbour] = level + 1"), "^values.*safety: race"),
+    (
+        (CLAIM, "if levels[neighbour] == -1:\n                levels[neighbour] = level + 1"),
+        "^values.*is in `found` . times.*safety: race.*one cuda.atomic.cas",
+    ),
     (
         ("if cuda.atomic.cas", "if levels[neighbour] == -1 and cuda.atomic.cas"),
         "^safety: race(?!.*syncthreads).*Use the value that the atomic returns",
     ),
     (("cas(levels, neighbour, -1, level + 1)", "max(levels, neighbour, level + 1)"), r"`levels\[0\]`"),
-    (("1)] = neighbour", "1)] = vertex"), r"`found\[0\]`"),
+    (("1)] = neighbour", "1)] = vertex"), "`found` holds 0, which"),
     (ONE_LANE, "^cost: Loads of `neighbours`"),
 ]
 WRONG["30-search"] = [
@@ -835,7 +840,7 @@ WRONG["28-coarse-tile"] = [
             "* tile[ty + j, tx + i]",
             "* (image[top + ty, left + tx] if i == 2 and j == 2 else tile[ty + j, tx + i])",
         ),
-        "^cost: Elements loaded",
+        "^cost: Loads from global memory by",
     ),
     (("0 <= y < rows", "y < rows"), "safety: negative-index"),
 ]
@@ -1012,5 +1017,70 @@ WRONG["32-layer"] = [
     (
         ("tl.dot(left, right)", 'tl.dot(left.to(tl.float32), right.to(tl.float32), input_precision="ieee")'),
         "^cost: Products on tensor cores",
+    ),
+]
+
+WRONG["27-best-before"].append(
+    (
+        "@cuda.jit\ndef best_before(scores, out):\n"
+        "    i = cuda.grid(1)\n    if i < out.size:\n        out[i] = 0\n    cuda.syncthreads()\n"
+        "    if i < out.size:\n        own = scores[i]\n        for later in range(i + 1, min(out.size, (i | 31) + 1)):\n"
+        "            cuda.atomic.max(out, later, own)",
+        "^cost: Atomic requests",
+    )
+)
+WRONG["27-pack"].append(
+    (
+        ("    keep = 1 if", "    if i >= x.size:\n        return\n    keep = 1 if"),
+        "safety: uninitialized.*already returned",
+    )
+)
+FLAGS = "np.zeros(blocks, np.int32)"
+WITH_LOOK_BACK = ("def compact(", LOOK_BACK + ONE_PASS)
+WRONG["27-compact"] += [
+    (
+        WITH_LOOK_BACK,
+        (FLAGS, "cuda.device_array(blocks, np.int32)"),
+        r"^safety: .*waits for another block to change `flags",
+    ),
+    (WITH_LOOK_BACK, ("np.zeros(1, np.int32)", "cuda.device_array(1, np.int32)"), r"never ends.*reads `counter\[0\]`"),
+]
+WRONG["28-runs"].append(  # it takes two equal values for the ends of a run
+    (
+        (
+            "value = values[i]",
+            "value = values[i]\n        if cuda.laneid % 4 == 1 and i + 1 < values.size:\n"
+            "            if values[i - 1] == values[i + 1]:\n                value = values[i - 1]",
+        ),
+        "^values",
+    )
+)
+WRONG["28-coarse-tile"].append(
+    (
+        ("range(cuda.threadIdx.y, 36, 16)", "range(36 * (cuda.threadIdx.y == 0))"),
+        "^cost: Global loads by the busiest thread",
+    )
+)
+WRONG["29-stable-network"].append(
+    (("tile = cuda.shared.array(1024, np.int32)", "tile = cuda.shared.array(1024, np.float32)"), "^values")
+)
+WRONG["29-split"].append((("(keys[i] >> bit)", "(keys[i] >> min(bit, 8))"), r"is \d+ and should be \d{7,};"))
+WRONG["29-radix-sort"] += [
+    (("bits):\n    blocks", "bits):\n    bits = min(bits, 8)\n    blocks"), "^values: .*bits = 31"),
+    (  # a fence does not make it a look-back
+        ("share = (counts.size + 63) // 64", "cuda.threadfence()\n    share = counts.size"),
+        ("    for i in range(first, stop):\n        total += counts[i]\n", ""),
+        "^cost: Global loads by the busiest thread: 66",
+    ),
+]
+WRONG["30-width"].append(("def ell_width(lengths):\n    return int(np.quantile(lengths, 1 / 3))", "The best takes"))
+WRONG["30-search"] += [
+    (("elif vertex < levels.size:", "elif False:"), "made the last atomic on it.*junk"),
+    (
+        (
+            "advance[blocks, 128](starts, neighbours, frontier[:size], ",
+            "for i in range(size):\n            advance[1, 32](starts, neighbours, frontier[i : i + 1], ",
+        ),
+        "^cost: Launches",
     ),
 ]

@@ -64,6 +64,18 @@ CLASSICS = {
         "-out[0] = max(out[0], a[i])\n+cuda.atomic.max(out, 0, a[i])",
         "-out[0] = max(out[0], a[i]);\n+atomicMax(out, a[i]);",
     ),
+    "first to come, storing a sum": Classic(
+        "claim-atomically", 2, lambda: [A[0] + 1, 1],
+        "-if out[0] == 0:\n-    out[0] = a[0] + 1\n+if cuda.atomic.cas(out, 0, 0, a[0] + 1) == 0:\n"
+        "    cuda.atomic.add(out, 1, 1)",
+        "-if (out[0] == 0) {\n-    out[0] = a[0] + 1;\n+if (atomicCAS(out, 0, a[0] + 1) == 0) {\n"
+        "    atomicAdd(out + 1, 1);\n}",
+    ),
+    "maximum of a sum": Classic(
+        "update-atomically", 2, lambda: [A.max() + 1],
+        "-if a[i] + 1 > out[0]:\n-    out[0] = a[i] + 1\n+cuda.atomic.max(out, 0, a[i] + 1)",
+        "-if (a[i] + 1 > out[0])\n-    out[0] = a[i] + 1;\n+atomicMax(out, a[i] + 1);",
+    ),
     "all write one cell": Classic(
         "one-writer", 1, lambda: A[:1],
         "+if t == 0:\n+    out[0] = a[t]\n-out[0] = a[t]",

@@ -5,7 +5,11 @@ from support import kernel_of, run_cell
 from gpucourse import advise, gpu, occupancy, roofline, timeline, trace
 from gpucourse.hardware import table
 from gpucourse.kernels import elementwise, matmul, streams
-from gpucourse.sm.scheduler import Replay
+from gpucourse.sm.chip import chip_for
+from gpucourse.sm.memory_system import OtherSMs
+from gpucourse.sm.profiles import Profiler
+from gpucourse.sm.scheduler import Replay, ReplaySetup
+from gpucourse.sm.timing import TimedBlock
 from gpucourse.sm.workloads import workload_of
 
 ONE_AT_A_TIME = "i = cuda.grid(1)\nfor row in range(x.shape[0]):\n    out[row, i] = x[row, i]"
@@ -251,3 +255,12 @@ def test_the_width_of_a_warp_comes_from_the_card():
     assert timeline(t).warps_per_sm == 2 * timeline(t).blocks_per_sm
     with pytest.raises(ValueError, match="warps of 64 lanes"):
         timeline(t, "A100")
+
+
+def test_profiling_does_not_change_a_replay():
+    """The second load waits for its address, and so must give up its turn."""
+    body = "i = cuda.grid(1)\nout[i] = x[i] + x[(i * i + 3) // n]"
+    t = trace(kernel_of("x, out, n", body))[1, 1024](np.ones(2**20, np.float32), np.ones(1024, np.float32), 7)
+    chip = chip_for(gpu("T4"))
+    block, setup = TimedBlock(chip, workload_of(t).compile(None)), ReplaySetup(OtherSMs(), 0, 1, 2)
+    assert Replay(block, setup, Profiler(chip.schedulers)).finish_times == Replay(block, setup).finish_times

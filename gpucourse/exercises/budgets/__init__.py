@@ -15,6 +15,7 @@ from gpucourse.exercises.budgets.memory import (
 from gpucourse.exercises.budgets.resources import occupancy_on, shared_bytes
 from gpucourse.exercises.budgets.work import (
     efficient,
+    elements_per_thread,
     loads_per_thread,
     local_elements,
     no_fp16_arithmetic,
@@ -34,6 +35,7 @@ __all__ = [
     "no_fp16_arithmetic",
     "warps_share_the_rows",
     "efficient",
+    "elements_per_thread",
     "global_accesses",
     "load_requests_of",
     "loads_per_thread",

@@ -34,13 +34,14 @@ class Budget:
     at_least: bool = False
     style: str = ",.4g"
     rule: str = ""
+    causes: tuple[str, ...] = ()  # the kinds of the model's advice whose cures improve this figure
 
     def reading(self, value: float) -> Reading:
         return Reading(self.what, value, self.target, self.at_least, self._written(value), self._written(self.target))
 
     def failure(self, measured: Measured) -> Judgment:
         message = sentences(self.reading(measured.value).sentence, measured.culprit, tr(self.advice))
-        return Judgment(Verdict("cost", False, message), measured.focus, measured.lines)
+        return Judgment(Verdict("cost", False, message), measured.focus, measured.lines, self.causes)
 
     def _written(self, figure: float) -> str:
         return format(figure, ",.0f" if figure >= 1000 else self.style)

@@ -30,6 +30,18 @@ COUNTER_NAMES = {
     "fp64_flops": later("FP64 flops"),
     "tensor_flops": later("Flops on tensor cores"),
 }
+CAUSES = {
+    "divergent_branches": ("divergence",),
+    "global_load_requests": ("repeated-load",),
+    "global_load_sectors": ("uncoalesced", "repeated-load"),
+    "global_store_sectors": ("uncoalesced",),
+    "shared_load_wavefronts": ("bank-conflict",),
+    "shared_store_wavefronts": ("bank-conflict",),
+    "bank_conflicts": ("bank-conflict",),
+    "atomic_requests": ("atomic-contention",),
+    "atomic_collisions": ("atomic-contention",),
+    "fp64_flops": ("float64",),
+}
 
 
 def _view_of(counter: str) -> str:
@@ -57,4 +69,5 @@ def at_most(counter: str, target: float, advice: str = "", rule: str = "") -> Bu
         culprit = sentences(Said.MOST_ON_LINE(count=count, line=line.quoted), who) if count else ""
         return Measured(getattr(t.counters, counter), culprit, focus, (line,))
 
-    return Budget(COUNTER_NAMES[counter], measure, amount(target, tr("The target")), advice, rule=rule)
+    limit = amount(target, tr("The target"))
+    return Budget(COUNTER_NAMES[counter], measure, limit, advice, rule=rule, causes=CAUSES.get(counter, ()))

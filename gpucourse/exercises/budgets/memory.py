@@ -24,6 +24,7 @@ from gpucourse.text.language import tr
 
 Kind = Literal["load", "store", "atomic"]
 MIN_LANES = 16
+CAUSES = {"load": ("repeated-load",), "store": (), "atomic": ("atomic-contention",)}
 
 
 def waits_for_memory(target: int, advice: str, rule: str) -> Budget:
@@ -44,7 +45,7 @@ def waits_for_memory(target: int, advice: str, rule: str) -> Budget:
                     worst = Measured(len(waits), Said.WAITS_ON_LINES(who=who, lines=numbers), lines=lines)
         return worst
 
-    return Budget(tr("Waits for memory in one warp"), measure, target, advice, rule=rule)
+    return Budget(tr("Waits for memory in one warp"), measure, target, advice, rule=rule, causes=("dependent-loads",))
 
 
 def _sectors_fetched(t: Trace, event: Event) -> int:
@@ -81,7 +82,7 @@ def sectors_per_request(target: float, advice: str = "", stores_only: bool = Fal
     rule = tr("Requests to global memory take at most {target:g} sectors on average, on every line.", target=target)
     if stores_only:
         rule = tr("Stores to global memory take at most {target:g} sectors on average, on every line.", target=target)
-    return Budget(tr("Sectors per request"), measure, target, advice, style=".3g", rule=rule)
+    return Budget(tr("Sectors per request"), measure, target, advice, style=".3g", rule=rule, causes=("uncoalesced",))
 
 
 def lanes_per_request(kind: Kind, space: str = "global", array: int | None = None, *, rule: str) -> Budget:
@@ -135,13 +136,13 @@ def global_accesses(kind: Kind, target: int, advice: str = "", rule: str = "", a
     def measure(t: Trace) -> Measured:
         return _tally(t, accesses_of(t, kind, array=array), partial(_elements_in, t))
 
-    return Budget(what, measure, target, advice, rule=rule)
+    return Budget(what, measure, target, advice, rule=rule, causes=CAUSES[kind])
 
 
 def accesses_per_block(kind: Literal["load", "atomic"], target: int, advice: str, rule: str) -> Budget:
     """Like `global_accesses`, for the block that makes most."""
     what = {
-        "load": tr("Elements loaded from global memory by the busiest block"),
+        "load": tr("Loads from global memory by the busiest block"),
         "atomic": tr("Atomics in global memory by the busiest block"),
     }[kind]
 
@@ -153,7 +154,7 @@ def accesses_per_block(kind: Literal["load", "atomic"], target: int, advice: str
         busiest = max(by_block, key=lambda block: sum(elements(event) for _, event in by_block[block]), default=0)
         return _tally(t, by_block[busiest], elements, busiest)
 
-    return Budget(what, measure, target, advice, rule=rule)
+    return Budget(what, measure, target, advice, rule=rule, causes=CAUSES[kind])
 
 
 def _elements_in(t: Trace, event: Event) -> int:
@@ -180,4 +181,5 @@ def shared_bytes_loaded(target: int, advice: str, rule: str) -> Budget:
         target,
         advice,
         rule=rule,
+        causes=CAUSES["load"],
     )

@@ -54,7 +54,9 @@ def efficient(target: float, advice: str = "") -> Budget:
         return Measured(t.counters.warp_efficiency, culprit, focus, (line,))
 
     rule = tr("Warp efficiency is at least {target:.0%}.", target=target)
-    return Budget(tr("Warp efficiency"), measure, target, advice, at_least=True, style=".1%", rule=rule)
+    return Budget(
+        tr("Warp efficiency"), measure, target, advice, at_least=True, style=".1%", rule=rule, causes=("divergence",)
+    )
 
 
 def warp_iterations(target: int, advice: str, rule: str) -> Budget:
@@ -121,6 +123,12 @@ def loads_per_thread(
     return Budget(
         what, lambda t: _busiest_thread(t, "load", space, distinct=False, array=array), target, advice, rule=rule
     )
+
+
+def elements_per_thread(target: int, advice: str, rule: str) -> Budget:
+    """It shows how evenly the threads share an input, so an element that one of them loads again counts once."""
+    what = tr("Elements loaded by the busiest thread")
+    return Budget(what, lambda t: _busiest_thread(t, "load", "global", distinct=True), target, advice, rule=rule)
 
 
 def local_elements(target: int, advice: str, rule: str) -> Budget:

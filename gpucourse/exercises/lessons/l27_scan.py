@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -21,6 +22,10 @@ from gpucourse.text.language import later
 THREADS = 128
 WARP_SIZE = 32
 LONG = 17_000  # more than 128 blocks of 128, so one block cannot scan their counts in one go
+NO_ATOMICS = replace(
+    at_most("atomic_requests", 0, later("In a scan, each result has one thread that writes it."), "Use no atomics."),
+    causes=(),  # the model would advise fewer of them
+)
 
 
 def shuffles_of_busiest_thread(t: Trace) -> Measured:
@@ -52,6 +57,7 @@ def scores_in_warps(rng: Generator) -> Iterator[Case]:
                 later("Double the gap in each round."),
                 rule="No thread makes more than 12 shuffles.",
             ),
+            NO_ATOMICS,
         ]
         arguments = {"scores": scores, "out": junk(scores.size)}
         yield Case(blocks_for(scores.size, THREADS), THREADS, arguments, {"out": np.array(best)}, budgets)
@@ -79,6 +85,7 @@ def long_counts(rng: Generator) -> Iterator[Case]:
                 later("Let all the threads scan one tile together."),
                 "It loads at most 32 from shared memory.",
             ),
+            NO_ATOMICS,
         ]
         arguments = {"counts": counts, "starts": junk(size + 1, dtype=np.int32)}
         yield Case(1, THREADS, arguments, {"starts": exclusive_scan(counts)}, budgets)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from gpucourse.exercises.budgets import (
     accesses_per_block,
     at_most,
+    elements_per_thread,
     loads_per_thread,
     sectors_per_request,
     shared_bytes,
@@ -31,7 +32,8 @@ VOLUMES = [(17, 17, 33), (1, 1, 1), (8, 8, 16), (11, 5, 19)]  # the first has a 
 def pictures_with_runs(rng: Generator) -> Iterator[Case]:
     runs = np.repeat([BINS - 1, 0, rng.integers(1, BINS - 1), BINS - 1], [3500, 2100, 1700, 891])
     noise = rng.integers(0, BINS, 700)
-    for values in (runs, np.array([5]), np.zeros(2049), noise):
+    specks = np.where(rng.random(1500) < 0.1, 40, 9)  # a run may be broken at any lane, and in any iteration
+    for values in (runs, np.array([5]), np.zeros(2049), noise, specks):
         share = blocks_for(values.size, HISTOGRAM_BLOCKS * HISTOGRAM_THREADS)
         budgets = [
             at_most(
@@ -46,8 +48,7 @@ def pictures_with_runs(rng: Generator) -> Iterator[Case]:
                 later("Keep the private copy in shared memory."),
                 "A block makes at most 64 atomics in global memory.",
             ),
-            loads_per_thread(
-                "global",
+            elements_per_thread(
                 2 * share + 4,  # room for one vector
                 later("Use all the threads."),
                 "The threads share the values evenly.",
@@ -69,8 +70,11 @@ def images(rng: Generator) -> Iterator[Case]:
             accesses_per_block(
                 "load",
                 TILE_WITH_HALO**2,
-                later("Load one tile for all the block's results, and read the neighbours from it."),
-                "A block loads at most 36 × 36 elements from global memory.",
+                later("Load only one tile. Read the neighbours from it, and keep each sum in a variable."),
+                "A block makes at most 36 × 36 loads from global memory.",
+            ),
+            loads_per_thread(
+                "global", 48, later("Share the loads among the threads."), "No thread makes more than 48 of them."
             ),
             stores_per_thread(4, later("Give each thread 4 results.")),
         ]
@@ -118,7 +122,10 @@ def volumes(rng: Generator) -> Iterator[Case]:
                     "Take the four neighbours within a layer from a tile, and the other two from variables. "
                     "Load only the tile's halo, and fill the rest from a variable."
                 ),
-                "A block loads at most 18 × 10 × 10 elements from global memory.",
+                "A block makes at most 18 × 10 × 10 loads from global memory.",
+            ),
+            loads_per_thread(
+                "global", 64, later("Share the loads among the threads."), "No thread makes more than 64 of them."
             ),
             shared_bytes(3000, later("The tile needs to hold only the current layer.")),
             stores_per_thread(DEPTH, later("Give each thread one column of 8 results.")),

@@ -1,5 +1,6 @@
 """Exercises of lesson 29."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from gpucourse.views.traces.move_map import moves_of
 THREADS = 64
 KEYS_A_THREAD = 8  # of a merge
 DRAWN_KEYS = np.array([5, 2, 7, 4, 4, 1, 6, 3, 0, 5, 2, 7, 1, 6], np.int32)
+MIN_POLLS = 16  # a look-back with fewer is short enough to meet the limit on loads
 INT32 = np.iinfo(np.int32)
 
 BLOCK_SCAN = cell("""
@@ -46,9 +48,13 @@ def stable_argsort(keys: NDArray[np.int32]) -> NDArray[np.int32]:
 
 
 def looks_back(t: Trace) -> bool:
-    """Without a race, a block can load what another has published only after a fence, or as a volatile flag."""
-    operations = {event.operation for _, event in events_of(t)}
-    return any(own.kind is Op.FENCE or (own.is_volatile and own.space == "global") for own in operations)
+    """Whether some thread reads many flags, with atomics or as volatile. A fence alone does not show that."""
+    polls: Counter[tuple[int, int]] = Counter()
+    for block, (operation, threads, _) in events_of(t):
+        is_volatile_load = operation.kind is Op.LOAD and operation.is_volatile
+        if operation.space == "global" and (operation.kind is Op.ATOMIC or is_volatile_load):
+            polls.update((block, thread) for thread in threads.tolist())
+    return max(polls.values(), default=0) >= MIN_POLLS
 
 
 def unless_it_looks_back(budget: Budget) -> Budget:
@@ -64,6 +70,7 @@ def all_steps(t: Trace) -> Measured:
 def lists_with_ties(rng: Generator) -> Iterator[Case]:
     for size in (13, 1, 2, 64, 33, 1000):
         keys = rng.choice(rng.integers(INT32.min, INT32.max, 2 + size // 4, np.int32), size)
+        keys[-1] = INT32.max - 1  # as a float32, it would equal the next
         keys[size // 2] = INT32.max  # no padding is larger
         budgets = []
         if size == 1000:
@@ -136,6 +143,7 @@ def keys_with_values(rng: Generator) -> Iterator[HostCase]:
         (DRAWN_KEYS, 3),
         (np.array([1], np.int32), 1),
         (np.full(THREADS, 2, np.int32), 2),
+        (rng.integers(0, 2**31, 9, np.int32), 31),
         (rng.integers(0, 16, 321, np.int32), 4),
         (rng.integers(0, 2, THREADS * THREADS + 40, np.int32), 1),
     ]:
@@ -147,9 +155,7 @@ def keys_with_values(rng: Generator) -> Iterator[HostCase]:
             ),
         ]
         if keys.size > THREADS:  # the longest array has more than 64 counts, which one thread must not scan alone
-            rule = (
-                "A thread loads at most 48 times from shared memory and, unless it looks back, 48 from global memory."
-            )
+            rule = "A thread loads at most 48 times from shared memory and, unless it uses look-back, 48 from global memory."
             budgets += [
                 unless_it_looks_back(loads_per_thread("global", 48, advice, rule)),
                 loads_per_thread("shared", 48, advice, rule),

@@ -1,5 +1,6 @@
 """Exercises of lesson 30."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -10,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpucourse.exercises.budgets import Budget, load_requests_of, loads_per_thread
-from gpucourse.exercises.budgets.programs import ProgramBudget
+from gpucourse.exercises.budgets.programs import ProgramBudget, launches
 from gpucourse.exercises.cases import Case, HostCase, blocks_for, floats, junk
 from gpucourse.exercises.comparing import brief
 from gpucourse.exercises.exercise import cell
@@ -47,6 +48,7 @@ def row_lengths(rng: Generator) -> Iterator[tuple[tuple[NDArray[Any]], int]]:
         np.append(rng.integers(3, 30, 40), 900),
         np.full(10, 7),
         np.array([0, 0, 50, 0, 3]),
+        np.array([0, 0, 30, 30, 30]),
         np.array([5]),
         np.zeros(4, int),
         rng.permutation(100),
@@ -96,7 +98,7 @@ def matrices(rng: Generator) -> Iterator[Case]:
                 2,
                 2 * requests,
                 later("Let each warp work on 4 rows at the same time."),
-                "Loading `values` takes at most twice as many requests as it does with 8 lanes for each row.",
+                "The four rows of a warp load their `values` together, in at most twice the fewest possible requests.",
             ),
         ]
         arguments = {"starts": starts, "columns": columns, "values": values, "x": x, "y": junk(rows)}
@@ -204,12 +206,35 @@ def in_order_of(found: Indices, expected: Indices) -> Indices:
     return ordered
 
 
+def fault_of_queue(found: Indices, expected: Indices) -> str:
+    """Any order is right, so it names a vertex and not a slot.
+
+    >>> fault_of_queue(np.array([7, 7, 2]), np.array([2, 7, -1]))
+    'Vertex 7 is in `found` 2 times. Only the one thread that claims a vertex may add it.'
+    """
+    times, new = Counter(found[found != UNREACHED].tolist()), set(expected[expected != UNREACHED].tolist())
+    if old := sorted(times.keys() - new):
+        return tr("`found` holds {vertex}, which is not a vertex that this launch reaches first.", vertex=old[0])
+    if repeated := [vertex for vertex in times if times[vertex] > 1]:
+        return tr(
+            "Vertex {vertex} is in `found` {times} times. Only the one thread that claims a vertex may add it.",
+            vertex=repeated[0],
+            times=times[repeated[0]],
+        )
+    if missing := sorted(new - times.keys()):
+        return tr("Vertex {vertex} has its new level, but is not in `found`.", vertex=missing[0])
+    return ""
+
+
 class QueueJudge(KernelJudge):
     """Atomics decide the order of the queue `found`, so every order is right."""
 
     def _wrong_value(self, t: Trace, case: Case, after: dict[str, Any]) -> tuple[str, Focus | None]:
         expected = case.expected | {"found": in_order_of(after["found"], case.expected["found"])}
-        return super()._wrong_value(t, replace(case, expected=expected), after)
+        fault, focus = super()._wrong_value(t, replace(case, expected=expected), after)
+        if fault and (after["levels"] == expected["levels"]).all():
+            fault = fault_of_queue(after["found"], expected["found"]) or fault
+        return fault, focus
 
 
 def sectors_of_a_search(graph: Adjacency, levels: Indices) -> ProgramBudget:
@@ -221,8 +246,8 @@ def sectors_of_a_search(graph: Adjacency, levels: Indices) -> ProgramBudget:
         lambda run: sum(t.sectors_loaded + t.sectors_stored for t in run.launches),
         fills + MAX_SECTORS_A_VERTEX * degrees.size + MAX_SECTORS_AN_EDGE * int(degrees.sum()),
         later("In each level, touch only the frontier and its edges."),
-        f"All launches together may touch enough sectors to fill {MAX_FILLS} arrays like `levels`, and also "
-        f"{MAX_SECTORS_A_VERTEX} for each vertex that is reached and {MAX_SECTORS_AN_EDGE} for each of its edges. "
+        f"All launches together may touch {MAX_SECTORS_A_VERTEX} sectors for each vertex that is reached, "
+        f"{MAX_SECTORS_AN_EDGE} for each of its edges, and {MAX_FILLS} times the sectors of `levels`. "
         "A search that looks at every vertex in every level needs more.",
         needs_a_program=False,
     )
@@ -234,11 +259,16 @@ def graphs(rng: Generator) -> Iterator[HostCase]:
         shared_hub = loads_per_thread(
             "global",
             MAX_LOADS_A_THREAD,
-            later("Let the lanes of a warp share a vertex's edges."),
+            later("Give each vertex of the frontier a warp of its own, whose lanes share its edges."),
             f"No thread makes more than {MAX_LOADS_A_THREAD} loads in a launch, although a hub has {HUB_DEGREE} edges.",
         )
+        few_launches = launches(
+            4 * int(levels.max() + 1) + 4,
+            later("Let one launch take the whole frontier."),
+            "There are at most 4 launches for each level, and 4 more.",
+        )
         arguments = {**graph._asdict(), "source": source, "levels": junk(levels.size, dtype=np.int32)}
-        yield HostCase(arguments, {"levels": levels}, [sectors_of_a_search(graph, levels), shared_hub])
+        yield HostCase(arguments, {"levels": levels}, [sectors_of_a_search(graph, levels), shared_hub, few_launches])
 
 
 def lanes_of_values(t: Trace) -> Picture:
@@ -249,9 +279,9 @@ def lanes_of_neighbours(t: Trace) -> Picture:
     return draw(t, view="lanes", array=t.arrays[1].name)
 
 
-def lanes_of_the_busiest(launches: list[Trace]) -> Picture:
+def lanes_of_the_busiest(traces: list[Trace]) -> Picture:
     """Of its longest array, which in the first case is `neighbours`, whatever the kernel calls it."""
-    t = max(launches, key=lambda t: t.counters.global_load_requests)
+    t = max(traces, key=lambda t: t.counters.global_load_requests)
     longest = max(t.arrays, key=lambda array: len(array.span))
     return draw(t, view="lanes", array=longest.name)
 

@@ -201,8 +201,28 @@ class AccessSite:
                 memset = run.program.spellings.memset
                 text = HazardText.UNWRITTEN_ALLOCATION if memset else HazardText.UNWRITTEN_GLOBAL
                 batch.report("uninitialized", self._operation.line, readers, text, element=element, memset=memset)
+        if self._is_signal and run.program.code.outline.waits:
+            self._check_flag(batch, check, shift)
         if not self._is_load:
             check.mark_written(pattern, shift, self._scale)
+
+    def _check_flag(self, batch: Batch, check: GlobalInitCheck, shift: int) -> None:
+        """A wait may begin before the signal that it waits for, even if it did not here. It would then read junk."""
+        pattern, lanes, program = self._pattern, self._pattern.lanes, batch.run.program
+        addresses, blocks = lanes.flat(pattern.offsets + shift), batch.blocks_before + lanes.block
+        outline, signallers = program.code.outline, check.first_signalled_by
+        if not outline.is_wait(self._operation):
+            if not self._is_load and (unwritten := check.unwritten(pattern, shift, self._scale)) is not None:
+                is_first = lanes.flat(unwritten)
+                signallers.update(zip(addresses[is_first].tolist(), blocks[is_first].tolist(), strict=True))
+            return
+        may_be_ordered_otherwise = program.syncs_the_grid or len({wait.name for wait in outline.waits}) > 1
+        if may_be_ordered_otherwise:
+            return
+        senders = np.array(list(map(signallers.get, addresses.tolist(), blocks.tolist())))
+        if waiting := lanes.where(lanes.unflat(senders != blocks)):
+            element = batch.run.name_element(self._operation, int(addresses[senders != blocks][0]))
+            batch.report("uninitialized", self._operation.line, waiting, HazardText.UNSET_FLAG, element=element)
 
     def _report_unwritten(self, batch: Batch, lanes: Lanes, addresses: Value, unwritten: Value) -> None:
         # Where a store was out of bounds, that is why the array has gaps, and it has been reported.
@@ -210,7 +230,10 @@ class AccessSite:
             unwritten = lanes.unflat(lanes.flat(unwritten) & ~np.isin(lanes.block, excused))
         if readers := lanes.where(unwritten):
             operation, run = self._operation, batch.run
-            text = HazardText.UNWRITTEN_SHARED if operation.space == "shared" else HazardText.UNWRITTEN_LOCAL
+            text = HazardText.UNWRITTEN_LOCAL
+            if operation.space == "shared":
+                some_have_returned = batch.exited.reshape(batch.blocks, -1)[readers.block[0]].any()
+                text = HazardText.UNWRITTEN_AFTER_A_RETURN if some_have_returned else HazardText.UNWRITTEN_SHARED
             element = run.name_element(operation, int(readers.flat(addresses)[0]))
             barrier = run.program.spellings.barrier
             batch.report("uninitialized", operation.line, readers, text, element=element, barrier=barrier)

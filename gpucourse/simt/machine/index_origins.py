@@ -23,10 +23,10 @@ class IndexOrigin(NamedTuple):
                 return name
         return "index"
 
-    def loaded_from(self, outline: Outline) -> str | None:
-        """The name of an array. Local memory does not count, because C++ keeps some plain variables there."""
+    def loaded_from(self, outline: Outline) -> list[str]:
+        """The names of arrays. Local memory does not count, because C++ keeps some plain variables there."""
         pending = [(operand, outline.position(self.subscript)) for operand in self.operands]
-        seen = set()
+        seen, names = set(), set()
         while pending:
             operand, position = use = pending.pop()
             if use in seen or isinstance(operand, str):
@@ -35,10 +35,10 @@ class IndexOrigin(NamedTuple):
             if isinstance(operand, Slot):
                 pending += _assignments(outline, operand, position)
             elif operand.kind is Op.LOAD and operand.space != "local":
-                return operand.name
+                names.add(operand.name)
             elif operand.kind not in ENDS_THE_TRAIL:
                 pending += [(earlier, position) for earlier in operand.operands]
-        return None
+        return sorted(names)
 
 
 def _assignments(outline: Outline, slot: Slot, position: int) -> Iterator[tuple[Operation, int]]:

@@ -20,6 +20,7 @@ from gpucourse.simt.sanitizer.hazard_log import LateField
 from gpucourse.simt.sanitizer.messages import OverrunCure
 from gpucourse.simt.spellings import Spellings
 from gpucourse.text.findings import Finding, code_of
+from gpucourse.text.spelling import commas
 
 HAS_A_MASK = re.compile(r"\bmask\s*=|,\s*\w*mask")  # by its keyword, or by position
 UNSIGNED_RANGE = 2**32
@@ -136,9 +137,9 @@ class _Evidence:
         origin, flat = self._overrun.origin, self._overrun.flat
         if flat and self._indices.min() >= 0 and self._highest < flat.size:
             return OverrunCure.RUNS_INTO_THE_NEXT_ROW(flat=flat.text, size=self._size)
-        source = origin.loaded_from(self._outline) if origin else None
-        if source and self._size:
-            return OverrunCure.INDEX_WAS_LOADED(source=source, last=self._size - 1)
+        sources = origin.loaded_from(self._outline) if origin else []
+        if sources and self._size:
+            return OverrunCure.INDEX_WAS_LOADED(sources=commas(f"`{name}`" for name in sources), last=self._size - 1)
         if self._index < 0:
             return OverrunCure.GUARD_THE_START(guard=self._guard("index >= 0"))
         if self._axes_are_swapped():

@@ -32,6 +32,7 @@ class Deadlock(Exception):
     def __init__(self, loop: LoopInfo, batch: Batch, waiting: Lanes) -> None:
         self.loop = loop
         self.who = batch.name_first(waiting)
+        self.hazards = batch.run.hazards.collect()  # so far
         self.blocks = batch.blocks
         is_running = ~batch.exited.reshape(batch.blocks, -1)
         self.blocks_left = int(is_running.any(axis=1).sum())

@@ -45,8 +45,9 @@ class OverrunCure(Sentences):
         "own. Give each index the size of its own axis, both in the guard and in the launch."
     )
     INDEX_WAS_LOADED = (
-        "The index comes from a value that was read from `{source}`. Test that the index is from 0 to {last} before "
-        "you use it, or clamp it to that range. If every value must have an element, make the array larger."
+        "The index comes from what was read from {sources}. Test that the index is from 0 to {last} before "
+        "you use it, or clamp it to that range. If every value must have an element, make the array larger. If no "
+        "such value should be there, repair what stored it."
     )
     RUNS_INTO_THE_NEXT_ROW = (
         "The index stays inside the whole array, but C++ does not let it run on into the next row. To count through "
@@ -225,6 +226,15 @@ class HazardText(Sentences):
         "{who} reads `{element}`, which nothing has written. On a GPU, newly allocated memory starts out holding junk, "
         "not zeros. Copy data to it first, or clear it with `{memset}`."
     )
+    UNSET_FLAG = (
+        "{who} waits for another block to change `{element}`, but nothing set it before this launch. On a GPU, newly "
+        "allocated memory holds junk, which can end the wait too early. Give it its starting value before the launch."
+    )
+    UNWRITTEN_AFTER_A_RETURN = (
+        "{who} reads `{element}`, which nothing has written. On a GPU, shared memory starts out holding junk, not "
+        "zeros. Some threads of this block have already returned. If one of them was to write it, let it stay and write "
+        "a harmless value. Otherwise write it first, and call {barrier} before others read it."
+    )
     JUNK_SHUFFLED = (
         "{who} shuffles from lane {lane}, which does not take part, so it gets junk. {effect} Keep every lane in the "
         "shuffle: launch a multiple of {warp_size} threads in a block, name all lanes in the mask, and give a spare "
@@ -289,6 +299,10 @@ class HazardText(Sentences):
     UPDATE_ATOMICALLY = (
         "Several threads read that element and then write it, so one can undo another's work. Do both in one atomic, "
         "such as {atomic_max}. If no atomic does your update, repeat it with {atomic_swap} until it succeeds."
+    )
+    CLAIM_ATOMICALLY = (
+        "Several threads test that element and then write it, so more than one can pass the test. Do both in one "
+        "{atomic_swap}, and test the value that it returns."
     )
     WAIT_WITH_ATOMICS = (
         "A thread waits for that element to change, and a plain read or write may never get through. Read it with "

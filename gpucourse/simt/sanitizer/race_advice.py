@@ -19,6 +19,8 @@ from gpucourse.simt.sanitizer.messages import HazardText
 from gpucourse.simt.sanitizer.sync_history import TICKS_PER_ITERATION, SyncHistory
 from gpucourse.text.findings import Finding, sentences
 
+EQUALITIES = {"==", "!=", "eq", "ne"}  # in a source, and in PTX
+
 
 class RaceAdviser:
     def __init__(self, program: Program, launch: Launch, history: SyncHistory, loop_barriers: Collection[Line]) -> None:
@@ -91,8 +93,10 @@ class RaceAdviser:
         in_one_step = len(np.unique(stores.times)) < len(stores.times)
         in_many_blocks = len(np.unique(self._launch.block_of(stores.threads))) > 1
         are_rivals = in_one_step or in_many_blocks
-        if own_loads and are_rivals and self._adds(race.one):
+        if are_rivals and any(self._adds(entry.site, race.one) for entry in own_loads):
             return self._say(HazardText.USE_AN_ATOMIC)
+        if are_rivals and any(self._claims(entry.site, race.one) for entry in own_loads):
+            return self._say(HazardText.CLAIM_ATOMICALLY)
         if own_loads and are_rivals:
             return self._say(HazardText.UPDATE_ATOMICALLY)
         if are_rivals and (race.other is race.one or (not in_many_blocks and len(np.unique(stores.values)) > 1)):
@@ -112,7 +116,7 @@ class RaceAdviser:
         loads = [entry for entry in on_cell if entry.site.kind is Op.LOAD]
         stores = [entry for entry in on_cell if entry.site.kind is Op.STORE]
         return len(loads) == len(stores) and all(
-            self._adds(store.site) and self._is_read_first(load, store) and _span(load) == _span(store)
+            self._adds(load.site, store.site) and self._is_read_first(load, store) and _span(load) == _span(store)
             for load, store in zip(loads, stores, strict=True)
         )
 
@@ -124,9 +128,15 @@ class RaceAdviser:
         ends_in_time = self._has_tiles or last_writer <= last_reader  # of a tile's readers, the log has only the first
         return comes_first and first_reader <= first_writer and ends_in_time
 
-    def _adds(self, store: Operation) -> bool:
+    def _adds(self, load: Operation, store: Operation) -> bool:
         value = self._outline.stored_value(store)
-        return value is not None and value.kind in (Op.ADD_LIKE, Op.FMA_LIKE)
+        return value in self._outline.made_from(load, store) and value.kind in (Op.ADD_LIKE, Op.FMA_LIKE)
+
+    def _claims(self, load: Operation, store: Operation) -> bool:
+        """Whether the thread tests the cell for one value, and then stores another that does not come from it."""
+        uses = self._outline.made_from(load, store)
+        is_tested = any(own.kind is Op.COMPARISON and own.name in EQUALITIES for own in uses)
+        return is_tested and self._outline.stored_value(store) not in uses
 
     # Threads in different blocks.
 

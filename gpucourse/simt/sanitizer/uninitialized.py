@@ -23,6 +23,7 @@ class GlobalInitCheck:
     def __init__(self, flags: Mask, start: int) -> None:
         """There is a flag for each byte, set while nothing has written it."""
         self._flags = Memory(flags.view(np.uint8), start)
+        self.first_signalled_by: dict[int, int] = {}  # by address: the block, if a signal was the first write there
 
     def unwritten(self, pattern: AccessPattern, shift: int, scale: int) -> Value | None:
         """Return which lanes read what nobody has written, or None if none do."""

@@ -151,10 +151,12 @@ def as_png(figure: Figure) -> bytes:
 def _with_a_palette(rgba: NDArray[np.uint8]) -> Image.Image:
     """A diagram is mostly runs of one colour, so it is much quicker to quantize one pixel of each run."""
     height, width, channels = rgba.shape
-    starts = run_starts(rgba.view(np.uint32).ravel())
+    starts = run_starts(rgba.view(np.uint32).ravel().astype(np.int64))
     firsts = Image.fromarray(rgba.reshape(1, -1, channels)[:, starts]).convert("RGB")
     firsts = firsts.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    image = Image.fromarray(np.repeat(firsts, np.diff(starts, append=height * width)).reshape(height, width))
+    image = Image.fromarray(
+        np.repeat(np.asarray(firsts), np.diff(starts, append=height * width)).reshape(height, width)
+    )
     image.putpalette(firsts.getpalette() or [])
     return image
 
