@@ -120,8 +120,8 @@ def curves(
 def images(
     arrays: Mapping[str, ArrayLike], *, caption: str, arrows: tuple[ArrayLike, ArrayLike] | None = None
 ) -> Picture:
-    """2-D arrays side by side, on one colour scale. `arrows` are the rightward and downward parts of a vector field,
-    drawn over the last.
+    """2-D arrays side by side, on one colour scale, with NaN left white. `arrows` are the rightward and downward parts
+    of a vector field, drawn over the last.
 
     >>> import numpy as np
     >>> images({"before": np.eye(8), "after": 1 - np.eye(8)}, caption="Inverted.")
@@ -130,7 +130,7 @@ def images(
     titles, caption = [tr_label(title) for title in arrays], tr_label(caption)
     planes = [np.asarray(array) for array in arrays.values()]
     width = min(WIDTH, 120 + 280 * len(planes))
-    limits = (min(map(np.min, planes)), max(map(np.max, planes)))
+    limits = (min(map(np.nanmin, planes)), max(map(np.nanmax, planes)))
     height = min(290, max(150, 60 + 280 * planes[0].shape[0] / planes[0].shape[1]))
     with new_figure(width, height, "constrained") as figure:
         for axes, title, plane in zip(figure.subplots(1, len(planes), squeeze=False)[0], titles, planes, strict=True):
