@@ -161,11 +161,6 @@ CLEAR_ALL = "if t == 0:\n    cuda.atomic.exch(flags, b, 0)\ncuda.cg.this_grid().
         (CLEAR_OWN, "b", False, False),
         (CLEAR_ALL, "b - 1", False, False),
     ],
-        ("", "b - 1", False, True),
-        ("", "b - 1", True, False),
-        (CLEAR_OWN, "b", False, False),
-        (CLEAR_ALL, "b - 1", False, False),
-    ],
 )
 def test_a_flag_must_be_set_before_a_wait_even_if_its_signal_came_first(before, awaited, is_zeroed, is_faulty):
     flags = cuda.to_device(np.zeros(4, np.int32)) if is_zeroed else cuda.device_array(4, np.int32)

@@ -231,9 +231,9 @@ def without_its_option(error: KernelError) -> str:
 
 def _advice(t: Trace, broken: Judgment) -> str:
     """Only about a line and a cause that the broken budget blames. Work on any other would not make the check pass."""
-    advice = (
-        None if t.gpu.amd else advice_at_scale(t, broken.causes, broken.lines)
-    )  # a gain is a ratio of modelled times
+    if t.gpu.amd:  # a gain is a ratio of modelled times
+        return ""
+    advice = advice_at_scale(t, broken.causes, broken.lines)
     if advice is None or code_of(advice.message) in CURES_IN_THE_DATA:
         return ""
     said = Said.ADVICE(device=t.gpu.device.name, gain=advice.gain, line=advice.line, message=advice.message)

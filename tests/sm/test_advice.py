@@ -119,14 +119,16 @@ def test_a_launch_that_is_too_short_says_so():
     assert "estimate=True" in repr(advise(t)) and show(advise(t)).png
 
 
-def test_a_check_that_fails_on_cost_gives_advice():
-    slow = kernel_of(
-        "x, error, grad",
-        """
-        sample = cuda.grid(1)
-        if sample < x.shape[0]:
-            for feature in range(x.shape[1]):
+def test_a_check_that_fails_on_cost_gives_only_advice_that_helps_to_pass():
+    def report(samples, features):
+        body = f"""
+        for sample in range({samples}):
+            for feature in range({features}):
                 cuda.atomic.add(grad, feature, error[sample] * x[sample, feature] / float32(x.shape[0]))
-        """,
-    )
-    assert "times as fast without the cost on line 6" in repr(check("17-fast", slow))
+        """
+        return repr(check("17-fast", kernel_of("x, error, grad", body)))
+
+    coalesced = report("cuda.blockIdx.x, x.shape[0], cuda.gridDim.x", "cuda.threadIdx.x, x.shape[1], cuda.blockDim.x")
+    assert "cost: Atomics" in coalesced and "times as fast without the cost on line 5" in coalesced
+    strided = report("cuda.grid(1), x.shape[0], cuda.gridsize(1)", "x.shape[1]")
+    assert "cost: Sectors per request" in strided and "use one atomic" not in strided
