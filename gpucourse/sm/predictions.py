@@ -37,6 +37,7 @@ from gpucourse.text.language import joined, tr
 MAX_REPLAYED_INSTRUCTIONS = 30_000  # a replay sees as many generations of blocks as fit in this
 MAX_GENERATIONS = 6
 ABRIDGED_WEIGHT = 1.5  # a greater weight in the representative block shows that its loops were cut short
+NEARLY_BALANCED = 1.02  # a busiest SM that can take no longer than this, over the mean, is not worth another replay
 SHARED_RESOURCES = ("DRAM", "L2", "atomics")
 BOUND_BY_RESOURCE = {"DRAM": "memory", "L2": "cache", LOAD_STORE: LOAD_STORE, "atomics": "atomics"}  # else "compute"
 
@@ -98,13 +99,24 @@ class Prediction:
         return "launch" if self.launch_seconds > self.seconds / 2 else "latency"
 
     def _cycles_of_busiest_sm(self) -> float:
-        blocks = self._blocks_of_busiest_sm()
-        waves, tail = divmod(blocks, self.resident_blocks)
-        wave_cycles = self._cycles_per_wave()
+        """While it finishes its last blocks the others are idle, and leave it what they share."""
+        at_steady_pace = self._cycles_of_waves(self.cycles_per_block)
+        contended_cycles = max(self.busy[resource] for resource in SHARED_RESOURCES)
+        if contended_cycles <= constant("saturated_share") * self.cycles_per_block:  # the others do not hold it back
+            return at_steady_pace
+        if at_steady_pace <= NEARLY_BALANCED * self.cycles_if_balanced:
+            return self.cycles_if_balanced
+        return self._cycles_of_waves(min(self.cycles_per_block, self._undisturbed_cycles_per_block()))
+
+    def _cycles_of_waves(self, cycles_per_block: float) -> float:
+        """Those of the busiest SM, at this pace."""
+        waves, tail = divmod(self._blocks_of_busiest_sm, self.resident_blocks)
+        wave_cycles = cycles_per_block * self.resident_blocks
         if not tail:
             return waves * wave_cycles
         return waves * wave_cycles + cycles_of_tail(tail, self.resident_blocks, wave_cycles, self.cycles_alone)
 
+    @cached_property
     def _blocks_of_busiest_sm(self) -> float:
         """Its work, in average blocks."""
         if self.work.block_steps is None:  # all blocks are equally long
@@ -112,16 +124,10 @@ class Prediction:
         fixed_share = min(1, turnover(self.chip) / self.cycles_alone)  # of a block's time: even an empty one takes it
         return busiest_sm(self.work.blocks, self.work.block_steps, self.sms, self.resident_blocks, fixed_share)
 
-    def _cycles_per_wave(self) -> float:
-        """On the busiest SM. While it finishes its last blocks the others are idle, and leave it what they share."""
-        cycles = self.cycles_per_block
-        contended_cycles = max(self.busy[resource] for resource in SHARED_RESOURCES)
-        if contended_cycles > constant("saturated_share") * cycles:  # otherwise the other SMs do not hold it back
-            idle = self._idle_sms._replace(queueing_delay=self._other_sms.queueing_delay)
-            replay = self._replay(idle, self.resident_blocks)
-            undisturbed = max(self._pace(replay, self.resident_blocks), *self._busy_on_chip(replay).values())
-            cycles = min(cycles, undisturbed)
-        return cycles * self.resident_blocks
+    def _undisturbed_cycles_per_block(self) -> float:
+        idle = self._idle_sms._replace(queueing_delay=self._other_sms.queueing_delay)
+        replay = self._replay(idle, self.resident_blocks)
+        return max(self._pace(replay, self.resident_blocks), *self._busy_on_chip(replay).values())
 
     def _cycles_of_longest_block(self) -> float:
         """Replay the same instructions, weighted as if their loops ran as long as that block's."""

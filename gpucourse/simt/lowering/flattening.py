@@ -86,6 +86,7 @@ class Activation:
 
     function: Function
     returns_to: BasicBlock | None  # None in a kernel, where returning ends the thread
+    guard_count: int  # how many guards the call itself has
     registers: dict[Slot | str, Register] = field(default_factory=dict)  # for a name: whether it has been set
     targets: list[dict[str, BasicBlock]] = field(default_factory=list)  # of `break` and `continue`, loop by loop
 
@@ -123,7 +124,7 @@ class Flattener:
         return routine
 
     def _inline(self, function: Function, arguments: Sequence[Atom], returns_to: BasicBlock | None) -> Atom:
-        self._calls.append(Activation(function, returns_to))
+        self._calls.append(Activation(function, returns_to, len(self.drafts.guards)))
         for name in sorted(function.maybe_unset):
             self.drafts.assign(self._register(name), "{}", self.drafts.constant(np.False_))
         for slot, argument in zip(function.parameters, arguments, strict=True):
@@ -165,7 +166,7 @@ class Flattener:
                 self._loop(node)
             case Inlined():
                 caller, end = self._calls[-1], BasicBlock()
-                self._calls.append(Activation(caller.function, end, caller.registers))
+                self._calls.append(Activation(caller.function, end, len(drafts.guards), caller.registers))
                 self._body(node.body)
                 self._calls.pop()
                 drafts.start(end)
@@ -176,7 +177,7 @@ class Flattener:
             case Leave():
                 self._jump(self._labels[node.label])
             case Jump(keyword="return"):
-                self._jump(self._calls[-1].returns_to)
+                self._return(self._calls[-1])
             case Jump(keyword="exit"):
                 self._jump(None)
             case Jump():
@@ -191,8 +192,17 @@ class Flattener:
             case _:
                 raise TypeError(node)
 
+    def _return(self, call: Activation) -> None:
+        if call.returns_to and len(self.drafts.guards) == call.guard_count:
+            self._go_to(call.returns_to)  # every call ends here, so no loop around it takes another course
+        else:
+            self._jump(call.returns_to)
+
     def _jump(self, target: BasicBlock | None) -> None:
         self.drafts.decide_loops()
+        self._go_to(target)
+
+    def _go_to(self, target: BasicBlock | None) -> None:
         self._jumps.append(target)
         if target is None:
             self.drafts.finish(Exit())

@@ -14,10 +14,10 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection, PathCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.patches import Circle
+from matplotlib.path import Path as Outline
 from matplotlib.text import Text as ChartText
 from numpy.typing import NDArray
 from PIL import Image
@@ -218,12 +218,16 @@ def _draw(axes: Axes, shapes: list[Shape], layer: int) -> None:
         arrows = [stroke for stroke in strokes if stroke.arrow]
         heads = PolyCollection(list(map(arrowhead, arrows)), facecolors=[a.color for a in arrows], zorder=layer)
         axes.add_collection(heads, autolim=False)
+    if discs := [shape for shape in shapes if isinstance(shape, Disc)]:
+        circles = PathCollection(
+            [Outline.circle((disc.x, disc.y), disc.radius) for disc in discs],
+            facecolors=[disc.fill for disc in discs],
+            edgecolors=[disc.edge or "none" for disc in discs],
+            zorder=layer,
+        )
+        axes.add_collection(circles, autolim=False)
     for shape in shapes:
-        if isinstance(shape, Disc):
-            axes.add_patch(
-                Circle((shape.x, shape.y), shape.radius, fc=shape.fill, ec=shape.edge or "none", zorder=layer)
-            )
-        elif isinstance(shape, Text):
+        if isinstance(shape, Text):
             axes.text(
                 shape.x,
                 shape.y + 0.35 * shape.size,  # from the middle of a line to its baseline
