@@ -63,6 +63,8 @@ class MemorySystem:
                 misses_l2 = self._misses(array, "first in L2", shares.first_in_l2)
                 arrival = self._fetch(len(new), misses_l2, cycle, weight)
             arrivals.update(dict.fromkeys(new, arrival))
+            if len(new) == len(request.sectors):
+                return max(cycle + self._latency["l1"], arrival)
         return max([cycle + self._latency["l1"], *map(arrivals.__getitem__, request.sectors)])
 
     def store(self, cache: BlockCache, request: MemoryRequest, cycle: float, weight: float) -> float:

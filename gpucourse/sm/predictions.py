@@ -106,7 +106,11 @@ class Prediction:
             return at_steady_pace
         if at_steady_pace <= NEARLY_BALANCED * self.cycles_if_balanced:
             return self.cycles_if_balanced
-        return self._cycles_of_waves(min(self.cycles_per_block, self._undisturbed_cycles_per_block()))
+        for generations in (1, MAX_GENERATIONS):  # the first is the slowest, and often shows that this SM is not last
+            undisturbed = self._cycles_of_waves(min(self.cycles_per_block, self._undisturbed_pace(generations)))
+            if undisturbed <= self.cycles_if_balanced:
+                break
+        return undisturbed
 
     def _cycles_of_waves(self, cycles_per_block: float) -> float:
         """Those of the busiest SM, at this pace."""
@@ -124,9 +128,9 @@ class Prediction:
         fixed_share = min(1, turnover(self.chip) / self.cycles_alone)  # of a block's time: even an empty one takes it
         return busiest_sm(self.work.blocks, self.work.block_steps, self.sms, self.resident_blocks, fixed_share)
 
-    def _undisturbed_cycles_per_block(self) -> float:
+    def _undisturbed_pace(self, max_generations: int) -> float:
         idle = self._idle_sms._replace(queueing_delay=self._other_sms.queueing_delay)
-        replay = self._replay(idle, self.resident_blocks)
+        replay = self._replay(idle, self.resident_blocks, max_generations)
         return max(self._pace(replay, self.resident_blocks), *self._busy_on_chip(replay).values())
 
     def _cycles_of_longest_block(self) -> float:

@@ -71,6 +71,9 @@ class Profile:
         self._loads = np.array(profiler.loads, np.int64)
         self._dram_spans = np.array(profiler.dram_spans, np.float64)
 
+    def recorded_cycles(self) -> int:
+        return int(self._spans["stop"].max())
+
     def spans(self) -> tuple[WarpSpan, ...]:
         return tuple(map(WarpSpan._make, self._spans.tolist()))
 

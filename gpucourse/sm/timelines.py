@@ -100,6 +100,11 @@ class Timeline:
         return self._profile.spans()
 
     @property
+    def recorded_cycles(self) -> int:
+        """Where the last of those spans ends."""
+        return self._profile.recorded_cycles()
+
+    @property
     def loads(self) -> tuple[tuple[int, int], ...]:
         """The global loads of those warps: the warp, and the cycle."""
         return self._profile.loads()

@@ -39,6 +39,7 @@ SETTINGS = {
     "font.family": ["DejaVu Sans", HAN],
     "font.size": 12,
     "text.color": INK,
+    "text.hinting": "none",  # it takes time, and the PNG is shown at half its size
     "text.parse_math": False,
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,

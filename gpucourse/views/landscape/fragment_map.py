@@ -32,16 +32,17 @@ def fragments(held: Mapping[str, ArrayLike], lane: int = 0) -> Picture:
 
 
 def _tile(name: str, held: NDArray[np.int_], marked: int) -> Scene:
-    shapes: list[Shape] = [heading(tr_label(name))]
+    boxes, numbers = [], []  # apart, since a run of one kind is drawn in one go
     for (lane, *_), index in np.ndenumerate(held):
         row, column = divmod(int(index), SIDE)
         x, y = MARGIN + column * CELL, TOP + row * CELL
         fill = tint(BLUE, 0.3) if lane >= WMMA_LANES // 2 else FAINT
         if lane == marked:
             fill = BLUE
-        shapes.append(Box(x, y, CELL, CELL, fill, WHITE))
-        shapes.append(Text(x + CELL / 2, y + CELL / 2, str(lane), 11, "middle", WHITE if lane == marked else INK))
+        boxes.append(Box(x, y, CELL, CELL, fill, WHITE))
+        numbers.append(Text(x + CELL / 2, y + CELL / 2, str(lane), 11, "middle", WHITE if lane == marked else INK))
     caption = tr(
         "Each box is an element, and shows the lane that holds it. Lane {lane} holds the dark boxes.", lane=marked
     )
+    shapes: list[Shape] = [heading(tr_label(name)), *boxes, *numbers]
     return Scene(SIDE * CELL + 2 * MARGIN, TOP + SIDE * CELL + MARGIN, shapes, caption)

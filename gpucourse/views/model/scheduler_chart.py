@@ -73,19 +73,15 @@ LOOKS = {
 def common_options(timelines: Sequence[Timeline]) -> dict[str, tuple[int, int]]:
     """One window for all: a few DRAM latencies if those matter, and otherwise single cycles."""
     if any(model.stalls["global memory"] + model.stalls["block turnover"] > 0.5 for model in timelines):
-        return {"cycles": (0, min(2400, max(_recorded(model) for model in timelines)))}
-    middle = min(min(_recorded(model), 4000) for model in timelines) // 2
+        return {"cycles": (0, min(2400, max(model.recorded_cycles for model in timelines)))}
+    middle = min(min(model.recorded_cycles, 4000) for model in timelines) // 2
     return {"cycles": (middle, middle + 60)}
-
-
-def _recorded(model: Timeline) -> int:
-    return max(span.stop for span in model.spans)
 
 
 def scene(model: Timeline, cycles: tuple[int, int]) -> Scene:
     if not isinstance(cycles, tuple | list) or len(cycles) != 2:
         raise ValueError(tr("cycles must be (start, stop), such as (0, 2000), not {cycles!r}.", cycles=cycles))
-    start = whole_number(cycles[0], tr("The first cycle"), 0, _recorded(model) - 1)
+    start = whole_number(cycles[0], tr("The first cycle"), 0, model.recorded_cycles - 1)
     stop = whole_number(cycles[1], tr("The last cycle"), start + 1)
     scale = (RIGHT - LEFT) / (stop - start)
 
