@@ -7,7 +7,7 @@ import pytest
 from support import kernel_of, quiet_trace
 
 from gpucourse import KernelError, cpp, roofline, show, timeline, trace
-from gpucourse.kernels import elementwise, grids, matmul, reductions, sgemm
+from gpucourse.kernels import attention, elementwise, grids, matmul, reductions, sgemm
 from gpucourse.simt.ir.operations import Op
 from gpucourse.simt.machine.loop_sampling import GAP_UNIT
 from gpucourse.sm.caches.block_accesses import block_accesses
@@ -223,6 +223,41 @@ def test_a_loop_whose_sum_only_an_if_looks_at_is_shortened(after, is_shortened, 
     assert estimate.samples[0].has_gaps == is_shortened
     assert asdict(estimate.counters) == asdict(whole.counters)
     assert not estimate.hazards and not capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("body", "is_shortened"),
+    [
+        ("return 2 * x;", True),
+        ("for (int k = 0; k < 3; ++k) x += 1; return x;", True),
+        ("if (x > 0) return x; return x + 1;", False),
+        ("while (x < 9) { x += 1; if (x > 3) return x; } return x;", False),
+    ],
+)
+def test_a_loop_that_calls_a_function_is_shortened_if_every_call_goes_the_same_way(body, is_shortened):
+    kernel = cpp(f"""
+        __device__ float f(float x) {{ {body} }}
+        __global__ void k(const float *a, float *out, int n) {{
+            float total = 0;
+            for (int i = 0; i < n; ++i) total += f(a[i]);
+            out[0] = total;
+        }}""")
+    arguments = floats(600) - np.float32(0.5), floats(1), 600
+    estimate, whole = (trace(kernel, estimate=estimate)[1, 1](*arguments) for estimate in (True, False))
+    assert estimate.samples[0].has_gaps == is_shortened
+    assert asdict(estimate.counters) == asdict(whole.counters)
+
+
+def test_a_loop_over_tiles_with_a_warps_reduction_is_crossed_in_leaps():
+    body = """
+    m = np.float32(0)
+    for j in range(a.shape[0]):
+        m = max(m, warp_max(a[j, cuda.laneid]))
+    a[0, cuda.laneid] = m
+    """
+    kernel = kernel_of("a", body, warp_max=attention.warp_max)
+    estimate, whole = (trace(kernel, estimate=estimate)[1, 32](floats(800, 32)) for estimate in (True, False))
+    assert gaps_in(estimate) == 3 and asdict(estimate.counters) == asdict(whole.counters)
 
 
 def test_an_inner_loop_whose_counter_might_wrap_round_leaves_the_outer_one_regular():
