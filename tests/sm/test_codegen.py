@@ -9,6 +9,7 @@ import pytest
 from support import kernel_of
 
 from gpucourse import cpp, gpu, roofline, timeline, trace
+from gpucourse.sm.blocks import BlockCode
 from gpucourse.sm.chip import chip_for
 from gpucourse.sm.workloads import workload_of
 
@@ -196,3 +197,14 @@ def test_the_parts_of_a_wide_load_are_different_values():
         *(float4*)parts = ((float4*)b)[t];
         for (int i = 0; i < 4; i++) a[64 + 32 * i + t] = parts[i] * x;"""
     assert added_by(body)["fp32"] == 4
+
+
+def test_a_multiple_of_a_sum_always_gives_the_same_instructions():
+    kernel = cpp("""
+        __global__ void k(float *a, int m, int n) {
+            int row = threadIdx.x / m + blockIdx.x % 5;
+            a[row * n] = 1;
+        }""")
+    block = workload_of(trace(kernel)[1, 1](np.zeros(8, np.float32), 1, 1)).representative
+    codes = [BlockCode(block) for _ in range(30)]  # all alive, so their values lie at different addresses
+    assert len({tuple(own.instruction for own in code.compile().programs[0]) for code in codes}) == 1

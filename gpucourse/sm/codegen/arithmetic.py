@@ -103,9 +103,9 @@ class ArithmeticLowering:
         if (len(left.terms) + 1) * (len(right.terms) + 1) > MAX_PRODUCT_TERMS:
             return None
         terms = {term: factor * right.constant for term, factor in left.terms}
-        for other, by in right.terms:
+        for other, by in right.oldest_first():
             terms[other] = terms.get(other, 0) + by * left.constant
-            for term, factor in left.terms:
+            for term, factor in left.oldest_first():
                 key = frozenset([term, other, "*"])
                 if key not in self._computed:
                     self._computed[key] = self._emit("imad", 1, (term, other), operation)

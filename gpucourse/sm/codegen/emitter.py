@@ -59,7 +59,7 @@ def runtime_values(inputs: Sequence[Input]) -> list[RuntimeValue]:
     found = []
     for value in inputs:
         if isinstance(value, LinearSum):
-            found += [term for term, _ in value.terms]
+            found += [term for term, _ in value.oldest_first()]
         elif isinstance(value, RuntimeValue):
             found.append(value)
     return found

@@ -35,6 +35,10 @@ class LinearSum(NamedTuple):
     terms: frozenset[tuple[RuntimeValue, int]]
     constant: int
 
+    def oldest_first(self) -> list[tuple[RuntimeValue, int]]:
+        """A set's own order follows addresses in memory, and would make the program differ from run to run."""
+        return sorted(self.terms, key=lambda term: term[0].serial)
+
 
 Input = RuntimeValue | LinearSum | int | str  # a string is any other constant
 Inputs = tuple[Input, ...]
