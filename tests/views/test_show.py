@@ -113,8 +113,8 @@ def test_a_list_of_messages_is_whole_or_says_that_it_is_cut():
 def test_the_staircases_have_the_cards_warp_size():
     figure = show(occupancy(gpu("A100").changed(warp_size=64), threads=128))._drawing
     narrow_warps = show(occupancy("A100", threads=128))._drawing
-    first_steps = [own.axes[0].patches[0] for own in (figure, narrow_warps)]
-    assert [step.get_x() + step.get_width() / 2 for step in first_steps] == [64, 32]
+    first_steps = [own.axes[0].collections[0].get_paths()[0].get_extents() for own in (figure, narrow_warps)]
+    assert [(step.x0 + step.x1) / 2 for step in first_steps] == [64, 32]
 
 
 def test_the_threads_view_joins_threads_to_their_elements():
