@@ -18,12 +18,11 @@ def events_of(t: Trace) -> Iterator[tuple[int, Event]]:
 
 def accesses_of(t: Trace, kind: str, space: str = "global", array: int | None = None) -> Iterator[tuple[int, Event]]:
     """`array` is a position among the kernel's array arguments, whatever the learner calls them."""
-    for block, sample in t.samples.items():
-        for event in sample.events:
-            if event.addresses is None or event.operation.space != space or event.operation.kind != kind:
-                continue
-            if array is None or int(event.addresses[0]) in t.arrays[array].span:
-                yield block, event
+    for block, event in events_of(t):
+        if event.addresses is None or event.operation.space != space or event.operation.kind != kind:
+            continue
+        if array is None or int(event.addresses[0]) in t.arrays[array].span:
+            yield block, event
 
 
 def first_warp_on(t: Trace, line: Line, view: str, only_block: int | None = None) -> tuple[str, Focus]:
